@@ -1,0 +1,118 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+// Reduce combines x over distinct axes, which stay with extent 1. 16-bit floats accumulate in f32.
+// Over no elements it gives the monoid's identity.
+func (g *Graph) Reduce(m op.Monoid, x *Node, axes []int) *Node {
+	isArg := m == op.ArgMax || m == op.ArgMin
+	must(m != op.Last && (m != op.Spread || x.DType.IsFloat()) && (m > op.Min || m.Op().Accepts(x.DType)), "reduce", x)
+	shape, result := slices.Clone(x.Shape), x.DType
+	if isArg {
+		result = dtype.I64
+	}
+	var kept []int
+	for _, axis := range slices.Sorted(slices.Values(axes)) {
+		if shape[axis] != 1 {
+			shape[axis], kept = 1, append(kept, axis)
+		}
+	}
+	switch {
+	case x.Size() == 0 || isArg && len(kept) == 0:
+		return g.Fill(result, shape, m.Identity(result))
+	case len(kept) == 0 && m == op.Spread:
+		return g.Map(op.Sub, x, x)
+	case len(kept) == 0:
+		return x
+	case x.DType.IsHalf() && (m == op.Sum || m == op.Prod || m == op.Spread):
+		return g.Cast(g.Reduce(m, g.Cast(x, dtype.F32), kept), x.DType)
+	}
+	return g.intern(Node{Kind: Reduce, Monoid: m, DType: result, Shape: shape, Args: []*Node{x}, Axes: kept})
+}
+
+// Scan gives the running Sum, Prod, Max or Min of x along an axis. 16-bit floats accumulate in f32.
+func (g *Graph) Scan(m op.Monoid, x *Node, axis int) *Node {
+	must(m <= op.Min && m.Op().Accepts(x.DType), "scan", x)
+	switch {
+	case x.Shape[axis] == 1:
+		return x
+	case x.DType.IsHalf():
+		return g.Cast(g.Scan(m, g.Cast(x, dtype.F32), axis), x.DType)
+	}
+	return g.intern(Node{Kind: Scan, Monoid: m, DType: x.DType, Shape: x.Shape, Args: []*Node{x}, Axes: []int{axis}})
+}
+
+// Gather picks along one axis of x, as take_along_axis does. The index has the shape of x but for that axis, and is in
+// range: see Check. Broadcasting an index costs nothing, so this one form serves every kind of indexing by arrays.
+func (g *Graph) Gather(x, index *Node, axis int) *Node {
+	must(indexes(index, x, axis), "gather", x, index)
+	return g.intern(Node{Kind: Gather, DType: x.DType, Shape: index.Shape, Args: []*Node{x, index}, Axes: []int{axis}})
+}
+
+// Scatter combines updates into base, by Sum, Max or Last, at the places from which Gather would have read them.
+// Max takes only i32 and i64.
+func (g *Graph) Scatter(m op.Monoid, base, index, updates *Node, axis int) *Node {
+	ok := m == op.Last || m == op.Sum && base.DType != dtype.Bool || m == op.Max && (base.DType == dtype.I32 || base.DType == dtype.I64)
+	must(ok && indexes(index, base, axis) && updates.Shape.Equal(index.Shape) && updates.DType == base.DType, "scatter", base, index, updates)
+	if updates.Size() == 0 {
+		return base
+	}
+	return g.intern(Node{Kind: Scatter, Monoid: m, DType: base.DType, Shape: base.Shape, Args: []*Node{base, index, updates}, Axes: []int{axis}})
+}
+
+func indexes(index, x *Node, axis int) bool {
+	return index.DType == dtype.I64 && index.Rank() == x.Rank() && index.Shape.With(axis, x.Shape[axis]).Equal(x.Shape) &&
+		(x.Size() > 0 || index.Size() == 0)
+}
+
+// Dot multiplies the matrices in the last two axes of a and b, whose other axes are equal.
+// 16-bit floats accumulate in f32.
+func (g *Graph) Dot(a, b *Node) *Node {
+	rank := a.Rank()
+	must(rank >= 2 && b.Rank() == rank && a.DType == b.DType && a.DType != dtype.Bool &&
+		a.Shape[:rank-2].Equal(b.Shape[:rank-2]) && a.Shape[rank-1] == b.Shape[rank-2], "dot", a, b)
+	k, n := b.Shape[rank-2], b.Shape[rank-1]
+	shape := a.Shape.With(rank-1, n)
+	if a.Size() == 0 || b.Size() == 0 {
+		return g.Fill(a.DType, shape, 0)
+	}
+	// One matrix shared by the whole batch makes one tall product, whose derivative needs no copy of it per batch.
+	if rank > 2 && b.Kind == Broadcast && b.Args[0].Size() == k*n && b.Args[0].Shape[rank-2:].Equal(b.Shape[rank-2:]) {
+		return g.Reshape(g.Dot(g.Reshape(a, array.Shape{a.Size() / k, k}), g.Reshape(b.Args[0], array.Shape{k, n})), shape)
+	}
+	return g.intern(Node{Kind: Dot, DType: a.DType, Shape: shape, Args: []*Node{a, b}})
+}
+
+// Call applies a routine other than TopK.
+func (g *Graph) Call(r op.Routine, args ...*Node) *Node {
+	x, last := args[0], args[len(args)-1]
+	rank, result, shape := x.Rank(), x.DType, last.Shape
+	ok := rank >= 1 && r != op.TopK && (len(args) == 2) == (r == op.Solve)
+	if r.OnHost() {
+		ok = ok && rank >= 2 && x.Shape[rank-1] == x.Shape[rank-2] && x.DType >= dtype.F32 &&
+			last.DType == x.DType && last.Rank() == rank && last.Shape[:rank-1].Equal(x.Shape[:rank-1])
+	}
+	must(ok, r.String(), args...)
+	switch r {
+	case op.ArgSort:
+		result = dtype.I64
+	case op.LogDet:
+		shape = shape[:rank-1].With(rank-2, 2)
+		if x.Size() == 0 {
+			return g.Cast(g.Flip(g.Positions(shape, rank-2), rank-2), result) // the empty product: sign 1, log 0
+		}
+	}
+	return g.intern(Node{Kind: Call, Routine: r, DType: result, Shape: shape, Args: slices.Clone(args)})
+}
+
+// TopK gives the positions of the k greatest elements along the last axis of x.
+func (g *Graph) TopK(x *Node, k int) *Node {
+	must(x.Rank() >= 1 && k <= x.Shape[x.Rank()-1], "topk", x)
+	return g.intern(Node{Kind: Call, Routine: op.TopK, DType: dtype.I64, Shape: x.Shape.With(x.Rank()-1, k), Args: []*Node{x}})
+}

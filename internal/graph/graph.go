@@ -1,0 +1,160 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/dtype"
+)
+
+// A Graph makes nodes and interns them. It is for one goroutine, and its nodes are for it alone.
+type Graph struct {
+	Site fmt.Stringer // given to each new node
+
+	table map[uint64]*Node
+	made  int
+}
+
+// New returns an empty graph.
+func New() *Graph { return &Graph{table: map[uint64]*Node{}} }
+
+// NextID is the ID that the next new node will have.
+func (g *Graph) NextID() int { return g.made }
+
+// Input makes a node that stands for a stored array. Each is distinct.
+func (g *Graph) Input(d dtype.DType, shape array.Shape) *Node {
+	return g.fresh(Node{Kind: Input, DType: d, Shape: shape})
+}
+
+// Param makes a placeholder. Each is distinct.
+func (g *Graph) Param(d dtype.DType, shape array.Shape) *Node {
+	return g.fresh(Node{Kind: Param, DType: d, Shape: shape, Open: true})
+}
+
+// Empty makes an array of unspecified contents. Each is distinct.
+func (g *Graph) Empty(d dtype.DType, shape array.Shape) *Node {
+	return g.fresh(Node{Kind: Empty, DType: d, Shape: shape})
+}
+
+// Const makes a scalar.
+func (g *Graph) Const(d dtype.DType, b dtype.Bits) *Node {
+	return g.intern(Node{Kind: Const, DType: d, Bits: b})
+}
+
+// Fill makes an array whose every element is b.
+func (g *Graph) Fill(d dtype.DType, shape array.Shape, b dtype.Bits) *Node {
+	return g.Broadcast(g.Const(d, b), shape)
+}
+
+// Like makes an array with the dtype and shape of x whose every element is f.
+func (g *Graph) Like(x *Node, f float64) *Node { return g.Fill(x.DType, x.Shape, x.DType.FromFloat(f)) }
+
+// Iota makes the i64 vector 0, 1 … n-1.
+func (g *Graph) Iota(n int) *Node {
+	return g.intern(Node{Kind: Iota, DType: dtype.I64, Shape: array.Shape{n}})
+}
+
+// Positions makes an i64 array in which each element is its own coordinate along axis.
+func (g *Graph) Positions(shape array.Shape, axis int) *Node {
+	line := array.Shape(slices.Repeat([]int{1}, len(shape))).With(axis, shape[axis])
+	return g.Broadcast(g.Reshape(g.Iota(shape[axis]), line), shape)
+}
+
+// Cut turns n, whose value is now stored, into an Input, so that the nodes it was made from can be forgotten.
+// It is the one change that a node ever undergoes.
+func (g *Graph) Cut(n *Node) {
+	must(!n.IsFree() && !n.Open && n.Kind != Loop, "cut", n)
+	g.forget(n)
+	*n = Node{ID: n.ID, Kind: Input, DType: n.DType, Shape: n.Shape, Site: n.Site, Name: n.Name}
+}
+
+// Sweep drops from the intern table every node that is not live. A dropped node stays valid, but is no longer shared.
+func (g *Graph) Sweep(live func(*Node) bool) {
+	kept := map[uint64]*Node{}
+	for hash, n := range g.table {
+		for n != nil {
+			next := n.next
+			n.next = nil
+			if live(n) {
+				n.next, kept[hash] = kept[hash], n
+			}
+			n = next
+		}
+	}
+	g.table = kept
+}
+
+func (g *Graph) fresh(n Node) *Node {
+	n.ID, n.Site = g.made, g.Site
+	g.made++
+	for _, arg := range n.Args {
+		arg.uses++
+		n.Open = n.Open || arg.Open
+	}
+	return &n
+}
+
+func (g *Graph) intern(n Node) *Node {
+	if n.Size() == 0 && n.Kind != Broadcast && n.Kind != Reshape {
+		return g.Fill(n.DType, n.Shape, 0) // so that no later stage meets work on an empty array
+	}
+	hash := n.hash()
+	for old := g.table[hash]; old != nil; old = old.next {
+		if old.same(&n) {
+			return old
+		}
+	}
+	n.next = g.table[hash]
+	made := g.fresh(n)
+	g.table[hash] = made
+	return made
+}
+
+func (g *Graph) forget(n *Node) {
+	hash := n.hash()
+	if g.table[hash] == n {
+		g.table[hash] = n.next
+		return
+	}
+	for before := g.table[hash]; before != nil; before = before.next {
+		if before.next == n {
+			before.next = n.next
+		}
+	}
+}
+
+func (n *Node) hash() uint64 {
+	h := uint64(n.Kind) | uint64(n.DType)<<8 | uint64(n.Op)<<16 | uint64(n.Monoid)<<24
+	mix := func(x int) { h = (h ^ h>>29 ^ uint64(x)) * 0x9e3779b97f4a7c15 }
+	mix(0)
+	mix(int(n.Bits))
+	mix(n.N)
+	for _, arg := range n.Args {
+		mix(arg.ID)
+	}
+	for _, extent := range n.Shape {
+		mix(extent)
+	}
+	for _, s := range n.strides {
+		mix(s.start)
+	}
+	return h
+}
+
+func (n *Node) same(m *Node) bool {
+	return n.Kind == m.Kind && n.DType == m.DType && n.Op == m.Op && n.Monoid == m.Monoid && n.Routine == m.Routine &&
+		n.Bits == m.Bits && n.N == m.N && n.Shape.Equal(m.Shape) && slices.Equal(n.Args, m.Args) &&
+		slices.Equal(n.Axes, m.Axes) && slices.Equal(n.strides, m.strides)
+}
+
+// must is the graph's verifier: every constructor states what it needs of its operands.
+func must(ok bool, what string, operands ...*Node) {
+	if ok {
+		return
+	}
+	for _, n := range operands {
+		what += fmt.Sprintf(" %v%v", n.DType, n.Shape)
+	}
+	panic("graph: invalid " + what)
+}

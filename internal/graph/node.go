@@ -1,0 +1,123 @@
+// Package graph is the form in which array programs pass from the language to the derivative transforms and the fuser.
+//
+// A graph is a DAG of pure array operations with known shapes and dtypes. Nodes are hash-consed, so equal expressions
+// are one node, and they hold no memory: whoever evaluates a graph keeps the map from nodes to buffers. There is no
+// implicit broadcasting or promotion; both are nodes. The constructors fold only what changes no bit of any result.
+// They panic on operands that do not fit, which is a bug in the caller: users' mistakes are caught in package lang.
+//
+// Graphs get hundreds of thousands of nodes deep, so walk them with Order, never by recursion.
+package graph
+
+import (
+	"fmt"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+// A Kind says what a node computes. Each comment shows the node's printed form.
+type Kind uint8
+
+// The kinds of node.
+const (
+	Input Kind = iota // input                  an array that the evaluator holds
+	Param             // param                  a placeholder, bound by a Loop or replaced by a transform
+	Const             // const 1.5              a scalar, in Bits
+	Iota              // iota                   the i64 vector 0, 1, 2…
+	Empty             // empty                  an array of unspecified contents; only the fuser makes it
+
+	Map   // exp %1                 Op, elementwise; all operands have the node's shape
+	Check // check %1 <10           i64 indices into an axis of extent N, negative ones wrapped; others are a run-time error
+
+	Mark      // mark %1                a fresh identity: the variable of a derivative
+	Detach    // detach %1              an identity with no derivative
+	Reshape   // reshape %1             the same elements in row-major order
+	Permute   // permute %1 [1 0]       axis i of the result is axis Axes[i] of the operand
+	Broadcast // broadcast %1           axes of extent 1 repeated; the rank is unchanged
+	Slice     // slice %1 [2:+3:1]      the elements in Window()
+
+	Update  // update %1 %2 [2:+3:1]  the first operand with Window() replaced by the second
+	Concat  // concat %1 %2 [0]       the operands joined along Axis()
+	Reduce  // reduce.sum %1 [0 2]    Monoid over Axes, which stay with extent 1
+	Scan    // scan.sum %1 [0]        the running Monoid along Axis(), each element included
+	Gather  // gather %1 %2 [1]       out[i, k, j] = x[i, index[i, k, j], j]
+	Scatter // scatter.sum %1 %2 %3   base[i, index[i, k, j], j] combined with updates[i, k, j], in order of k
+	Dot     // dot %1 %2              (…, m, k) by (…, k, n), with equal batch axes
+	Call    // call.sort %1           Routine
+	Loop    // loop %1 %2 ×100 {…}    Body repeated; it has no value of its own
+	Result  // result %1 #0           carry N of a Loop after the last turn
+)
+
+// A Node is one array value. Its fields are read-only, but for Name.
+type Node struct {
+	ID    int // order of creation: greater than that of every operand
+	Kind  Kind
+	DType dtype.DType
+	Shape array.Shape
+	Args  []*Node
+
+	Op      op.Op      // Map
+	Monoid  op.Monoid  // Reduce, Scan, Scatter
+	Routine op.Routine // Call
+	Bits    dtype.Bits // Const
+	N       int        // Check, Result
+	Axes    []int      // Permute, Reduce; one axis for Concat, Scan, Gather, Scatter
+	Body    *Body      // Loop
+	strides []stride   // Slice, Update
+
+	Open bool         // it depends on a Param that no Loop binds, so it cannot be computed
+	Site fmt.Stringer // where the program first made it, or nil
+	Name string       // a variable that held it, for reports and generated code
+
+	uses        int   // how many nodes have been built on it
+	contraction int8  // see Contraction
+	next        *Node // in its bucket of the intern table
+}
+
+// Size is the number of elements.
+func (n *Node) Size() int { return n.Shape.Size() }
+
+// Bytes is the memory that the node takes when it is stored.
+func (n *Node) Bytes() int { return n.Size() * n.DType.Size() }
+
+// Rank is the number of axes.
+func (n *Node) Rank() int { return len(n.Shape) }
+
+// Axis is the axis of a Concat, Scan, Gather or Scatter.
+func (n *Node) Axis() int { return n.Axes[0] }
+
+// Is reports whether n is a Map of operation o.
+func (n *Node) Is(o op.Op) bool { return n.Kind == Map && n.Op == o }
+
+// IsView reports whether n only rearranges the elements of its first operand.
+func (n *Node) IsView() bool { return n.Kind >= Mark && n.Kind <= Slice }
+
+// Base is the first node under n that is not a view.
+func (n *Node) Base() *Node {
+	for n.IsView() {
+		n = n.Args[0]
+	}
+	return n
+}
+
+// IsFree reports whether n is a Const, an Iota or a view of one. Such a node needs no memory and must never be Cut,
+// since the bodies of loops share it.
+func (n *Node) IsFree() bool {
+	base := n.Base()
+	return base.Kind == Const || base.Kind == Iota
+}
+
+// Splat returns the value of every element, if n is one constant repeated. It does not look through a Mark.
+func (n *Node) Splat() (dtype.Bits, bool) {
+	for n.IsView() && n.Kind != Mark {
+		n = n.Args[0]
+	}
+	return n.Bits, n.Kind == Const
+}
+
+// IsSplat reports whether every element of n is the constant f, bit for bit.
+func (n *Node) IsSplat(f float64) bool {
+	b, ok := n.Splat()
+	return ok && b == n.DType.FromFloat(f) && n.DType.Float(b) == f
+}

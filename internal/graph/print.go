@@ -1,0 +1,84 @@
+package graph
+
+import (
+	"fmt"
+	"strings"
+)
+
+var kindNames = [...]string{
+	Input: "input", Param: "param", Const: "const", Iota: "iota", Empty: "empty", Map: "map", Check: "check",
+	Mark: "mark", Detach: "detach", Reshape: "reshape", Permute: "permute", Broadcast: "broadcast", Slice: "slice",
+	Update: "update", Concat: "concat", Reduce: "reduce", Scan: "scan", Gather: "gather", Scatter: "scatter",
+	Dot: "dot", Call: "call", Loop: "loop", Result: "result",
+}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// Operation names what n does: "exp", "reduce.sum", "dot".
+func (n *Node) Operation() string {
+	switch n.Kind {
+	case Map:
+		return n.Op.String()
+	case Reduce, Scan, Scatter:
+		return n.Kind.String() + "." + n.Monoid.String()
+	case Call:
+		return "call." + n.Routine.String()
+	}
+	return n.Kind.String()
+}
+
+// Format lists the graph under roots, a node a line: "%2 = add %0 %1 : f32(3,)".
+func Format(roots ...*Node) string {
+	p := printer{number: map[*Node]int{}}
+	p.block("", roots, nil)
+	return p.String()
+}
+
+type printer struct {
+	strings.Builder
+	number map[*Node]int
+}
+
+func (p *printer) block(indent string, roots, first []*Node) {
+	known := func(n *Node) bool { _, ok := p.number[n]; return ok }
+	for _, n := range Order(append(first[:len(first):len(first)], roots...), known) {
+		if !known(n) {
+			p.number[n] = len(p.number)
+			p.node(indent, n)
+		}
+	}
+	fmt.Fprintf(p, "%sreturn%s\n", indent, p.names(roots))
+}
+
+func (p *printer) node(indent string, n *Node) {
+	fmt.Fprintf(p, "%s%%%d = %s%s", indent, p.number[n], n.Operation(), p.names(n.Args))
+	switch n.Kind {
+	case Const:
+		fmt.Fprintf(p, " %s", n.DType.Describe(n.Bits))
+	case Check:
+		fmt.Fprintf(p, " <%d", n.N)
+	case Result:
+		fmt.Fprintf(p, " #%d", n.N)
+	case Slice, Update:
+		for _, s := range n.Window() {
+			fmt.Fprintf(p, " [%d:+%d:%d]", s.Start, s.Size, s.Step)
+		}
+	case Loop:
+		fmt.Fprintf(p, " ×%d {\n", n.Body.Count)
+		p.block(indent+"  ", n.Body.Next, append([]*Node{n.Body.Turn}, n.Body.Params...))
+		fmt.Fprintf(p, "%s}\n", indent)
+		return
+	}
+	if len(n.Axes) > 0 {
+		fmt.Fprintf(p, " %v", n.Axes)
+	}
+	fmt.Fprintf(p, " : %v%v\n", n.DType, n.Shape)
+}
+
+func (p *printer) names(nodes []*Node) string {
+	var text string
+	for _, n := range nodes {
+		text += fmt.Sprintf(" %%%d", p.number[n])
+	}
+	return text
+}

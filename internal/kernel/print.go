@@ -1,0 +1,76 @@
+package kernel
+
+import (
+	"fmt"
+	"strings"
+)
+
+var kindNames = [...]string{
+	Const: "const", Arg: "arg", Row: "row", Col: "col", Part: "part", Offset: "offset", Scale: "scale", Quot: "quot",
+	Rem: "rem", Map: "map", Load: "load", Loop: "loop", Turn: "turn", Carry: "carry", Exit: "exit", Reduce: "reduce",
+	Scan: "scan", Prefix: "prefix", Store: "store", Atomic: "atomic", Across: "across",
+}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// String lists everything that decides the kernel's code, and none of its names. Kernels that print alike are
+// interchangeable, so it serves as a cache key.
+func (k *Kernel) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "schedule %+v\nindex %v, scalars %v\n", k.Schedule, k.Index, k.Scalars)
+	for i, buffer := range k.Buffers {
+		fmt.Fprintf(&b, "b%d: %v read=%t written=%t noalias=%t\n", i, buffer.DType, buffer.Read, buffer.Written, buffer.NoAlias)
+	}
+	printList(&b, "setup", "", k.Setup)
+	fmt.Fprintf(&b, "domain%s\n", names([]*Value{k.Rows, k.Cols, k.PartCols, k.BandRows}))
+	for _, phase := range k.Phases {
+		printList(&b, "row", "", phase.Row)
+		printList(&b, "sweep", "", phase.Sweep)
+	}
+	return b.String()
+}
+
+func printList(b *strings.Builder, title, indent string, values []*Value) {
+	fmt.Fprintf(b, "%s%s:\n", indent, title)
+	for _, v := range values {
+		fmt.Fprintf(b, "%s  %v\n", indent, v)
+		if body := v.Body; body != nil {
+			printList(b, fmt.Sprintf("turn v%d, carries%s", body.Turn.ID, names(body.Carries)), indent+"    ", body.Values)
+			fmt.Fprintf(b, "%s    next%s\n", indent, names(body.Next))
+		}
+	}
+}
+
+func (v *Value) String() string {
+	what := v.Kind.String()
+	switch v.Kind {
+	case Map:
+		what = v.Op.String()
+	case Reduce, Scan, Prefix, Atomic, Across:
+		what += "." + v.Monoid.String()
+	}
+	switch v.Kind {
+	case Const:
+		what += fmt.Sprintf(" %s (%#x)", v.DType.Describe(v.Bits), uint64(v.Bits))
+	case Arg, Exit:
+		what += fmt.Sprintf(" #%d", v.N)
+	case Load, Store, Atomic, Across:
+		what += fmt.Sprintf(" b%d", v.N)
+	}
+	what += names(v.Args)
+	switch v.Access.Pattern {
+	case Uniform:
+		what += " uniform"
+	case Contiguous:
+		what += fmt.Sprintf(" contiguous+%d", v.Access.Shift)
+	}
+	return fmt.Sprintf("v%d = %s : %v", v.ID, what, v.DType)
+}
+
+func names(values []*Value) string {
+	var text string
+	for _, v := range values {
+		text += fmt.Sprintf(" v%d", v.ID)
+	}
+	return text
+}

@@ -1,0 +1,68 @@
+package kernel
+
+// An Axis is one of the two axes of a kernel's table.
+type Axis uint8
+
+// The axes.
+const (
+	AlongCols Axis = iota
+	AlongRows
+)
+
+// A Schedule lays a kernel's loop nest over a machine. The presets are only names for regions of this one space.
+type Schedule struct {
+	Preset string // for reports: map, tile, row, column, split, row+column, scatter, scan
+
+	// Lanes is the axis along which neighbouring lanes lie: the one along which memory is contiguous.
+	// A kernel with an Atomic or an Across always has AlongCols.
+	Lanes Axis
+	// Resident says that a part's columns are few enough to keep values from one sweep to the next.
+	Resident bool
+	// Split says that there may be several parts.
+	Split bool
+
+	// The rest is for GPUs. For a CPU the numbers are 1 and the flags false.
+
+	RowThreads int  // a block works on RowThreads × ColThreads threads' worth of the table; both are powers of two
+	ColThreads int  //
+	Cluster    int  // this many blocks share each row
+	Vector     int  // each thread takes this many neighbouring lanes at once
+	Items      int  // and loads this many vectors, ColThreads × Cluster apart along the columns, before it uses one
+	MinBlocks  int  // the compiler must leave registers for this many blocks on a multiprocessor
+	Ragged     bool // a row's last vector may be partial
+	Skewed     bool // so may its first: vectors start where row*Cols + col is a multiple of Vector
+	Bins       int  // if not 0, each block gathers its Atomic in shared memory, in this many elements
+}
+
+// Threads is the number of threads in a block.
+func (s Schedule) Threads() int { return s.RowThreads * s.ColThreads }
+
+// BlockRows is the number of rows on which a block works at once.
+func (s Schedule) BlockRows() int {
+	if s.Lanes == AlongRows {
+		return s.RowThreads * s.Vector
+	}
+	return s.RowThreads
+}
+
+// ChunkCols is the number of columns on which a block or cluster works at once.
+func (s Schedule) ChunkCols() int {
+	cols := s.ColThreads * s.Cluster * s.Items
+	if s.Lanes == AlongCols {
+		cols *= s.Vector
+	}
+	return cols
+}
+
+// RowBlocks is the number of blocks, or clusters, that cover the rows of d.
+func (s Schedule) RowBlocks(d Domain) int {
+	rows := s.BlockRows() * d.BandRows
+	return (d.Rows + rows - 1) / rows
+}
+
+// Blocks is the size of the GPU grid for d. It is one-dimensional.
+func (s Schedule) Blocks(d Domain) int { return s.RowBlocks(d) * d.Parts() * s.Cluster }
+
+// Bands is the number of partial results that an Across gives for each column.
+// On a CPU, band b is the rows from b*BandRows on.
+func (s Schedule) Bands(d Domain) int { return s.RowBlocks(d) * s.RowThreads }

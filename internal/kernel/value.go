@@ -1,0 +1,110 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+// A Kind says what a Value does. Each comment shows its printed form.
+type Kind uint8
+
+// The kinds of value.
+const (
+	Const Kind = iota // const 1.5         Bits
+	Arg               // arg 0             scalar argument N
+	Row               // row               the coordinates; Col counts from the row's start, not the part's
+	Col               // col
+	Part              // part
+
+	// Index arithmetic, in the kernel's Index type. It never overflows, and a divisor is positive and in Setup.
+	// A negative dividend may give anything, but must not trap: the result is then never used.
+	Offset // offset v1 v2      v1 + v2
+	Scale  // scale v1 v2       v1 * v2, where v2 is in Setup
+	Quot   // quot v1 v2        v1 / v2
+	Rem    // rem v1 v2         v1 % v2
+
+	Map  // exp v1            Op
+	Load // load b0 v1 [v2]   element v1 of buffer N. With a limit v2, an index outside [0, v2) reads nothing and gives anything
+
+	Loop  // loop v1 v2… {…}   Body, v1 times (at least once); v2… are the first values of its carries. No value of its own
+	Turn  // turn              in a Body: the count of finished turns, in the Index type
+	Carry // carry             in a Body: a carry as the turn starts
+	Exit  // exit v1 #0        carry N of Loop v1 after the last turn
+
+	// These appear only in sweeps, outside any Loop. Their Monoid is Sum, Prod, Max or Min, and a Sum or Prod is never
+	// of a 16-bit float. However long it is, an f32 Sum must stay within 1e-5 of the sum of its magnitudes.
+	Reduce // reduce.sum v1     v1 combined over the part's columns; usable from the next phase on
+	Scan   // scan.sum v1 [v2]  v1 combined over the columns up to this one. Where threads share a row, v2 is its Prefix
+	Prefix // prefix.sum v1     for each of a thread's vectors, v1 combined over the columns before it. GPU schedules only
+
+	// These have no value, and never appear in Setup or in a Loop.
+	Store  // store b0 v1 v2 [v3]    element v1 of buffer N becomes v2, if v3. Under Schedule.Split, each part repeats a Row's
+	Atomic // atomic.sum b0 v1 v2    element v1 of buffer N is combined with v2, by Sum, Max or Last. Indices may repeat
+	// Across combines v1 down each column over one band of rows, into element band*Cols + col of buffer N. Every row is
+	// in one of Schedule.Bands bands, and every band is written. The columns are not split.
+	Across // across.sum b0 v1
+)
+
+// A Value is one instruction and its result.
+type Value struct {
+	ID    int
+	Kind  Kind
+	DType dtype.DType // of the result, or of what is stored
+	Args  []*Value
+
+	Op     op.Op      // Map
+	Monoid op.Monoid  // Reduce, Scan, Prefix, Atomic, Across
+	Bits   dtype.Bits // Const
+	N      int        // Arg, Exit; the buffer of a Load, Store, Atomic or Across
+	Body   *Body      // Loop
+	Access Access     // Load, Store, Atomic; set for GPU schedules only
+}
+
+// A Body is the inside of a Loop. Values that no turn changes are computed before it.
+type Body struct {
+	Turn    *Value
+	Carries []*Value
+	Values  []*Value // one turn; Turn and Carries are not among them
+	Next    []*Value // the carries after the turn; they all change at once
+}
+
+// An Access says how the indices of a GPU thread's vector of neighbouring lanes relate.
+type Access struct {
+	Pattern Pattern
+	Shift   int // Contiguous: the first lane's index modulo Schedule.Vector
+}
+
+// A Pattern is the kind of an Access.
+type Pattern uint8
+
+// The patterns.
+const (
+	Scattered  Pattern = iota // nothing is known
+	Uniform                   // every lane has the same index
+	Contiguous                // each lane's index is one more than the last's
+)
+
+// Operands lists every value that v reads: its Args and, for a Loop, the Next values of its Body.
+func (v *Value) Operands() []*Value {
+	if v.Kind == Loop {
+		return slices.Concat(v.Args, v.Body.Next)
+	}
+	return v.Args
+}
+
+// IsSink reports whether v writes to a buffer.
+func (v *Value) IsSink() bool { return v.Kind >= Store }
+
+// Walk visits a list of values in order, and the inside of each Loop just before the Loop.
+func Walk(values []*Value, visit func(*Value)) {
+	for _, v := range values {
+		if v.Kind == Loop {
+			visit(v.Body.Turn)
+			Walk(v.Body.Carries, visit)
+			Walk(v.Body.Values, visit)
+		}
+		visit(v)
+	}
+}
