@@ -1,0 +1,181 @@
+// Package reference is the evaluator that every executor is held to. It is for tests, and is not API.
+//
+// It computes one node at a time into a dense host array: no fusion, no views, no reuse of memory. It shares no code
+// with the executors, so that a mistake would have to be made twice to go unseen. Where the language leaves a freedom
+// it takes the most accurate reading: functions and sums are worked out in f64 or better and rounded once, and no
+// product is contracted into a sum.
+package reference
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/backend"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/graph"
+)
+
+// Eval computes outputs from the given arrays, which it leaves unchanged. The only error is a *backend.IndexError,
+// and it comes with the outputs that do not depend on a bad index; the others are nil.
+func Eval(given map[*graph.Node]*array.Array, outputs ...*graph.Node) ([]*array.Array, error) {
+	return evaluate(context.Background(), outputs, func(n *graph.Node) *array.Array { return given[n] })
+}
+
+// A value is what a node computed.
+type value struct {
+	array   *array.Array
+	carries []value             // of a Loop
+	fault   *backend.IndexError // the first bad index on which it depends
+}
+
+func evaluate(ctx context.Context, outputs []*graph.Node, given func(*graph.Node) *array.Array) ([]*array.Array, error) {
+	known := map[*graph.Node]value{}
+	order := graph.Order(outputs, func(n *graph.Node) bool { return given(n) != nil })
+	for _, n := range order {
+		if a := given(n); a != nil {
+			known[n] = value{array: a}
+		}
+	}
+	values, err := run(ctx, order, outputs, known)
+	if err != nil {
+		return nil, err
+	}
+	arrays := make([]*array.Array, len(values))
+	for i, v := range values {
+		if v.fault == nil {
+			arrays[i] = v.array
+		} else if err == nil {
+			err = v.fault
+		}
+	}
+	return arrays, err
+}
+
+// run computes the nodes of order that are not known yet, and forgets each value after its last use.
+func run(ctx context.Context, order, outputs []*graph.Node, known map[*graph.Node]value) ([]value, error) {
+	lastUser := map[*graph.Node]*graph.Node{}
+	for _, n := range order {
+		if _, ok := known[n]; !ok {
+			for _, arg := range n.Args {
+				lastUser[arg] = n
+			}
+		}
+	}
+	for _, n := range outputs {
+		delete(lastUser, n)
+	}
+	for _, n := range order {
+		if _, ok := known[n]; ok {
+			continue
+		}
+		v, err := step(ctx, n, graph.Lookup(known, n.Args))
+		if err != nil {
+			return nil, err
+		}
+		known[n] = v
+		for _, arg := range n.Args {
+			if lastUser[arg] == n {
+				delete(known, arg)
+			}
+		}
+	}
+	return graph.Lookup(known, outputs), ctx.Err()
+}
+
+func step(ctx context.Context, n *graph.Node, args []value) (value, error) {
+	switch n.Kind {
+	case graph.Loop:
+		return loop(ctx, n.Body, args)
+	case graph.Result:
+		return args[0].carries[n.N], nil
+	}
+	var v value
+	arrays := make([]*array.Array, len(args))
+	for i, arg := range args {
+		arrays[i] = arg.array
+		if v.fault == nil {
+			v.fault = arg.fault
+		}
+	}
+	if n.Kind == graph.Check && v.fault == nil {
+		v.fault = firstFault(n, arrays[0])
+	}
+	v.array = Apply(n, arrays...)
+	return v, ctx.Err()
+}
+
+func loop(ctx context.Context, body *graph.Body, args []value) (value, error) {
+	args = slices.Clone(args)
+	order := graph.Order(body.Next, nil)
+	for turn := range body.Count {
+		known := map[*graph.Node]value{body.Turn: {array: scalar(dtype.I64, dtype.I64.FromInt(int64(turn)))}}
+		for i, p := range body.Params {
+			known[p] = args[i]
+		}
+		next, err := run(ctx, order, body.Next, known)
+		if err != nil {
+			return value{}, err
+		}
+		copy(args, next)
+	}
+	return value{carries: args[:len(body.Next)]}, nil
+}
+
+// Apply computes one node from the values of its operands. The node is not an Input, a Param, a Loop or a Result.
+// The result may share memory with an operand.
+func Apply(n *graph.Node, args ...*array.Array) *array.Array {
+	switch n.Kind {
+	case graph.Const:
+		return scalar(n.DType, n.Bits)
+	case graph.Iota:
+		return tabulate(n, func(i int) dtype.Bits { return dtype.Bits(i) })
+	case graph.Empty:
+		return array.New(n.DType, n.Shape)
+	case graph.Map:
+		return elementwise(n, args)
+	case graph.Check:
+		return wrapIndices(n, args[0])
+	case graph.Mark, graph.Detach, graph.Reshape:
+		return &array.Array{DType: args[0].DType, Shape: n.Shape, Data: args[0].Data}
+	case graph.Permute:
+		return permute(args[0], n.Axes)
+	case graph.Broadcast:
+		return broadcast(args[0], n.Shape)
+	case graph.Slice:
+		return window(n, args[0], args[1:]).read(args[0])
+	case graph.Update:
+		return update(n, args[0], args[1], args[2:])
+	case graph.Concat:
+		return concat(n, args)
+	case graph.Reduce:
+		return reduce(n, args[0])
+	case graph.Scan:
+		return scan(n, args[0])
+	case graph.Gather:
+		return gather(n.Axis(), args[0], args[1])
+	case graph.Scatter:
+		return scatter(n, args[0], args[1], args[2])
+	case graph.Dot:
+		return dot(n, args[0], args[1])
+	case graph.Call:
+		return call(n, args)
+	}
+	panic(fmt.Sprintf("reference: no value for %v %v%v", n.Kind, n.DType, n.Shape))
+}
+
+func scalar(d dtype.DType, b dtype.Bits) *array.Array {
+	a := array.New(d, nil)
+	a.Set(0, b)
+	return a
+}
+
+// tabulate makes an array with the dtype and shape of n.
+func tabulate(n *graph.Node, element func(i int) dtype.Bits) *array.Array {
+	a := array.New(n.DType, n.Shape)
+	for i := range n.Size() {
+		a.Set(i, element(i))
+	}
+	return a
+}
