@@ -1,0 +1,67 @@
+// Package cores spreads numbered tasks over the processor's cores.
+//
+// Callers cut their work into tasks by its shape alone, and tasks write disjoint memory, so neither the number of
+// cores nor the order in which tasks are claimed can change a result.
+package cores
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// Spread calls work(task) for each task in [0, tasks), and returns when all have finished.
+// If one panics, the panic is raised again in the caller.
+func Spread(tasks int, work func(task int)) {
+	helpers := min(tasks, runtime.GOMAXPROCS(0)) - 1
+	if helpers <= 0 {
+		for task := range tasks {
+			work(task)
+		}
+		return
+	}
+	q := &queue{tasks: tasks, work: work}
+	// The caller waits for tasks, not for helpers: one that wakes too late to claim any delays nobody.
+	q.unfinished.Add(tasks)
+	for range helpers {
+		go q.drain()
+	}
+	q.drain()
+	q.unfinished.Wait()
+	if cause := q.panicked.Load(); cause != nil {
+		panic(*cause)
+	}
+}
+
+type queue struct {
+	tasks      int
+	work       func(task int)
+	claimed    atomic.Int64
+	unfinished sync.WaitGroup
+	panicked   atomic.Pointer[any]
+}
+
+func (q *queue) drain() {
+	for {
+		task := int(q.claimed.Add(1)) - 1
+		if task >= q.tasks {
+			return
+		}
+		q.run(task)
+	}
+}
+
+func (q *queue) run(task int) {
+	defer q.unfinished.Done()
+	defer func() {
+		if cause := recover(); cause != nil {
+			q.panicked.Store(new(cause))
+		}
+	}()
+	q.work(task)
+}
+
+// Ranges cuts [0, count) into runs of size items, and spreads those.
+func Ranges(count, size int, work func(from, to int)) {
+	Spread((count+size-1)/size, func(task int) { work(task*size, min(count, (task+1)*size)) })
+}

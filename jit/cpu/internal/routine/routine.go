@@ -1,0 +1,40 @@
+// Package routine runs the work that does not fuse: sorting, and linear algebra through gonum's LAPACK.
+package routine
+
+import (
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/op"
+	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/jit/cpu/internal/cores"
+)
+
+// taskElements is how many elements of the first operand are worth a task of their own.
+const taskElements = 1 << 12
+
+// A worker computes one member of a batch at a time, and keeps its scratch memory between them.
+type worker interface {
+	compute(member int)
+}
+
+// Run runs a routine on dense operands.
+func Run(c *plan.Call, args [][]byte, result []byte) {
+	elements, newWorker := c.N, newSorter
+	if c.Routine.OnHost() {
+		elements, newWorker = c.N*c.N, newFactorer
+	}
+	out := &array.Array{DType: c.DType, Data: result}
+	if c.Routine == op.ArgSort || c.Routine == op.TopK {
+		out.DType = dtype.I64
+	}
+	in := make([]*array.Array, len(args))
+	for i, data := range args {
+		in[i] = &array.Array{DType: c.DType, Data: data}
+	}
+	cores.Ranges(c.Batch, 1+taskElements/max(elements, 1), func(from, to int) {
+		w := newWorker(c, in, out)
+		for member := from; member < to; member++ {
+			w.compute(member)
+		}
+	})
+}
