@@ -1,0 +1,90 @@
+// Arithmetic that C++ lacks, or leaves undefined at its edges.
+
+// i64, u64, u8: short names.
+typedef long long i64;
+typedef unsigned long long u64;
+typedef unsigned char u8;
+
+// f16_round: the nearest f16, as a float.
+__device__ inline float f16_round(float x) { return f16_widen(f16_pack(x, 0.0f)); }
+
+// to_odd: narrows so that a second rounding, to 16 bits, gives what a direct one would.
+__device__ inline float to_odd(double x) {
+  const float near = x;
+  if (near == x || x != x) return near;
+  return __uint_as_float((__float_as_uint(near) - (fabs((double)near) > fabs(x))) | 1);
+}
+__device__ inline float to_odd(i64 x) {
+  const bool exact = x > -(1ll << 53) && x < 1ll << 53;
+  return to_odd((double)(exact || x % 2048 == 0 ? x : (x & ~2047ll) | 2048));
+}
+
+// saturate: a float as an integer between Low and High. NaN gives 0.
+template <class T, i64 Low, i64 High, class F> __device__ inline T saturate(F x) {
+  return x >= (F)High ? (T)High : x > (F)Low ? (T)x : x == x ? (T)Low : (T)0;
+}
+
+// wrap_add, wrap_sub, wrap_mul: signed overflow is undefined, and unsigned overflow is not.
+template <class T> __device__ inline T wrap_add(T a, T b) { return (T)((u64)a + (u64)b); }
+template <class T> __device__ inline T wrap_sub(T a, T b) { return (T)((u64)a - (u64)b); }
+template <class T> __device__ inline T wrap_mul(T a, T b) { return (T)((u64)a * (u64)b); }
+
+// int_div, int_mod: they floor, and a zero divisor gives 0.
+template <class T> __device__ inline T int_div(T a, T b) {
+  if (b == 0 || (i64)b == -1) return wrap_mul(a, b);
+  return a / b - (a % b != 0 && ((i64)a < 0) != ((i64)b < 0));
+}
+template <class T> __device__ inline T int_mod(T a, T b) {
+  if (b == 0 || (i64)b == -1) return 0;
+  const T r = a % b;
+  return r != 0 && ((i64)r < 0) != ((i64)b < 0) ? r + b : r;
+}
+
+// int_pow: a negative exponent gives 0.
+template <class T> __device__ inline T int_pow(T base, T exponent) {
+  T power = (i64)exponent >= 0;
+  for (; exponent > 0; exponent >>= 1, base = wrap_mul(base, base)) {
+    if (exponent & 1) power = wrap_mul(power, base);
+  }
+  return power;
+}
+
+// shift_left, shift_right: a count outside the width shifts everything out.
+template <class T> __device__ inline T shift_left(T a, T n) { return (u64)n < 8 * sizeof(T) ? (T)((u64)a << n) : 0; }
+template <class T> __device__ inline T shift_right(T a, T n) { return (u64)n < 8 * sizeof(T) ? a >> n : -((i64)a < 0); }
+
+// float_mod, float_div: the remainder has the divisor's sign, and the quotient is the one that goes with it.
+template <class T> __device__ inline T float_mod(T a, T b) {
+  const T r = fmod(a, b);
+  return r == 0 ? copysign((T)0, b) : (r < 0) != (b < 0) ? r + b : r;
+}
+template <class T> __device__ inline T float_div(T a, T b) {
+  if (b == 0) return a / b;
+  const T r = fmod(a, b);
+  const T q = (a - r) / b - (T)(r != 0 && r == r && (r < 0) != (b < 0));
+  if (q == 0) return copysign((T)0, a / b);
+  return floor(q) + (T)(q - floor(q) > (T)0.5);
+}
+
+// sigmoid: the exponential never overflows, so the tail is right down to the subnormals.
+template <class T> __device__ inline T sigmoid(T x) {
+  const T e = exp(-fabs(x));
+  return (x < 0 ? e : (T)1) / (1 + e);
+}
+
+// log_add_exp: equal operands are apart by 0, even if they are infinite.
+template <class T> __device__ inline T log_add_exp(T a, T b) {
+  return maximum(a, b) + log1p(exp(a == b ? (T)0 : -fabs(a - b)));
+}
+
+// philox: Philox4x32-10.
+__device__ inline i64 philox(u64 seed, u64 draw, u64 position) {
+  unsigned c0 = position, c1 = position >> 32, c2 = draw, c3 = draw >> 32, k0 = seed, k1 = seed >> 32;
+#pragma unroll
+  for (int round = 0; round < 10; round++, k0 += 0x9e3779b9u, k1 += 0xbb67ae85u) {
+    const u64 p = (u64)c0 * 0xd2511f53u, q = (u64)c2 * 0xcd9e8d57u;
+    c0 = (unsigned)(q >> 32) ^ c1 ^ k0, c1 = q;
+    c2 = (unsigned)(p >> 32) ^ c3 ^ k1, c3 = p;
+  }
+  return (u64)c1 << 32 | c0;
+}

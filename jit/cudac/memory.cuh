@@ -1,0 +1,130 @@
+// Loads, stores and atomics. In registers a 16-bit float is a float that has been rounded.
+
+// bf16: as memory holds it.
+struct bf16 {
+  unsigned short bits;
+  bf16() = default;
+  __device__ explicit bf16(float rounded) : bits(__float_as_uint(rounded) >> 16) {}
+  __device__ operator float() const { return __uint_as_float((unsigned)bits << 16); }
+  __device__ static float half(unsigned word, int high) { return __uint_as_float(high ? word & 0xffff0000u : word << 16); }
+  __device__ static unsigned pair(float low, float high) { return __float_as_uint(low) >> 16 | __float_as_uint(high); }
+};
+
+// f16: as memory holds it.
+struct f16 {
+  unsigned short bits;
+  f16() = default;
+  __device__ explicit f16(float rounded) : bits(f16_pack(rounded, 0.0f)) {}
+  __device__ operator float() const { return f16_widen(bits); }
+  __device__ static float half(unsigned word, int high) { return f16_widen(high ? word >> 16 : word); }
+  __device__ static unsigned pair(float low, float high) { return f16_pack(low, high); }
+};
+
+// Vec: N neighbouring elements, moved by one instruction. Narrow ones stay packed in words until they are used.
+template <class T, int N, int Narrow = (sizeof(T) < 4 && sizeof(T) * N >= 4) * sizeof(T)>
+struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vec {
+  T at[N];
+  __device__ T operator[](int lane) const { return at[lane]; }
+  template <class R> __device__ void set(const R (&x)[N]) {
+#pragma unroll
+    for (int lane = 0; lane < N; lane++) at[lane] = T(x[lane]);
+  }
+};
+template <class T, int N> struct alignas(2 * N < 16 ? 2 * N : 16) Vec<T, N, 2> {
+  unsigned word[N / 2];
+  __device__ float operator[](int lane) const { return T::half(word[lane / 2], lane % 2); }
+  __device__ void set(const float (&x)[N]) {
+#pragma unroll
+    for (int i = 0; i < N / 2; i++) word[i] = T::pair(x[2 * i], x[2 * i + 1]);
+  }
+};
+template <class T, int N> struct alignas(N) Vec<T, N, 1> {
+  unsigned word[N / 4];
+  __device__ T operator[](int lane) const { return T(word[lane / 4] >> lane % 4 * 8 & 0xff); }
+  __device__ void set(const T (&x)[N]) {
+#pragma unroll
+    for (int i = 0; i < N / 4; i++) word[i] = x[4 * i] | x[4 * i + 1] << 8 | x[4 * i + 2] << 16 | (unsigned)x[4 * i + 3] << 24;
+  }
+};
+
+// keep_packed: stops the optimiser from carrying unpacked values over from an earlier sweep.
+template <class T, int N, int Items> __device__ inline void keep_packed(Vec<T, N> (&v)[Items]) {
+#pragma unroll
+  for (int i = 0; i < Items * N / 2; i++) opaque(v[i / (N / 2)].word[i % (N / 2)]);
+}
+
+// within: whether 0 <= i < limit.
+__device__ inline bool within(int i, int limit) { return (unsigned)i < (unsigned)limit; }
+__device__ inline bool within(i64 i, i64 limit) { return (u64)i < (u64)limit; }
+
+// load: an aligned vector. If one of its elements is in the buffer then all of it is on that element's page.
+template <int N, class T> __device__ inline Vec<T, N> load(const T* p) { return *(const Vec<T, N>*)p; }
+template <int N, class T, class I> __device__ inline Vec<T, N> load(const T* p, I i, I limit) {
+  Vec<T, N> v = {};
+  if (within(i, limit)) v = load<N>(p + i);
+  return v;
+}
+
+// Shifted: a vector that starts Shift elements past a boundary, held as the two aligned ones that cover it.
+template <class T, int N, int Shift> struct Shifted {
+  Vec<T, N> low, high;
+  __device__ auto operator[](int lane) const { return lane + Shift < N ? low[(lane + Shift) % N] : high[(lane + Shift) % N]; }
+};
+
+// store: an aligned vector.
+template <class T, class R, int N> __device__ inline void store(T* p, const R (&x)[N]) {
+  Vec<T, N> v;
+  v.set(x);
+  *(Vec<T, N>*)p = v;
+}
+
+// store_lanes: those lanes of an aligned vector that lie in [first, last).
+template <class T, class R, int N, class I> __device__ inline void store_lanes(T* p, const R (&x)[N], I first, I last) {
+  if (first <= 0 && last >= N) return store(p, x);
+#pragma unroll
+  for (int lane = 0; lane < N; lane++) {
+    if (lane >= first && lane < last) p[lane] = T(x[lane]);
+  }
+}
+
+// atomic_update: replaces *p, of 4 bytes or fewer, with change(*p), by compare-and-swap on the word that holds it.
+template <class Bits, class F> __device__ inline void atomic_update(Bits* p, F change) {
+  unsigned* word = (unsigned*)((u64)p & ~3ull);
+  const unsigned shift = (u64)p % 4 * 8, mask = (unsigned)(Bits)~0u << shift;
+  for (unsigned seen = *(volatile unsigned*)word, before = ~seen; seen != before;) {
+    before = seen;
+    const unsigned after = (before & ~mask) | ((unsigned)change((Bits)(before >> shift)) << shift & mask);
+    if (after != before) seen = atomicCAS(word, before, after);
+  }
+}
+
+// is_tiny: whether adding x could involve a subnormal, which the hardware's atomic add on global memory flushes.
+__device__ inline bool is_tiny(float x) { return fabsf(x) < 0x1p-100f; }
+
+// atomic_add_f32: IEEE 754, subnormals included.
+__device__ inline void atomic_add_f32(float* p, float x) {
+  if (is_tiny(x)) return atomic_update((unsigned*)p, [=](unsigned old) { return __float_as_uint(__uint_as_float(old) + x); });
+  atomicAdd(p, x);
+}
+
+// atomic_add_vector: four of those, to an aligned vector.
+__device__ inline void atomic_add_vector(float* p, const float (&x)[4]) {
+  if (!is_tiny(x[0]) && !is_tiny(x[1]) && !is_tiny(x[2]) && !is_tiny(x[3])) return add_four(p, x);
+#pragma unroll
+  for (int lane = 0; lane < 4; lane++) atomic_add_f32(p + lane, x[lane]);
+}
+
+// atomic_add_f16: rounds as an ordinary addition does.
+__device__ inline void atomic_add_f16(f16* p, float x) {
+  atomic_update(&p->bits, [=](unsigned old) { return f16_pack(f16_widen(old) + x, 0.0f); });
+}
+
+// atomic_add_bf16: likewise.
+__device__ inline void atomic_add_bf16(bf16* p, float x) {
+  atomic_update(&p->bits, [=](unsigned old) { return bf16(bf16_round(bf16::half(old, 0) + x)).bits; });
+}
+
+// atomic_add_u8: wraps within its own byte.
+__device__ inline void atomic_add_u8(u8* p, u8 x) {
+  atomic_update(p, [=](unsigned old) { return old + x; });
+}

@@ -1,0 +1,97 @@
+// Everything that needs inline PTX. A compiler that leaves __CUDA_ARCH__ undefined gets the plain forms, and must itself
+// supply the helpers that have none: f16_widen, f16_pack, cluster_arrive, cluster_wait and cluster_peer.
+
+// f16_widen: exact.
+#ifdef __CUDA_ARCH__
+__device__ inline float f16_widen(unsigned short bits) {
+  float x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+  return x;
+}
+#endif
+
+// f16_pack: rounds two floats, to nearest even, into the halves of a word.
+#ifdef __CUDA_ARCH__
+__device__ inline unsigned f16_pack(float low, float high) {
+  unsigned word;
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(low), "f"(high));
+#else
+  asm("{ .reg .b16 l, h; cvt.rn.f16.f32 l, %1; cvt.rn.f16.f32 h, %2; mov.b32 %0, {l, h}; }" : "=r"(word) : "f"(low), "f"(high));
+#endif
+  return word;
+}
+#endif
+
+// bf16_round: the nearest bf16, as a float. Converting the pair (0, x) leaves exactly those bits.
+__device__ inline float bf16_round(float x) {
+  unsigned word = __float_as_uint(x);
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(x), "f"(0.0f));
+#else
+  word = x != x ? 0x7fff0000u : (word + 0x7fffu + (word >> 16 & 1)) & 0xffff0000u;
+#endif
+  return __uint_as_float(word);
+}
+
+// maximum: NaN wins, and +0 is greater than -0.
+template <class T> __device__ inline T maximum(T a, T b) { return a > b ? a : b; }
+__device__ inline double maximum(double a, double b) {
+  return a > b || a != a || (a == b && __double_as_longlong(b) < 0) ? a : b;
+}
+__device__ inline float maximum(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a > b || a != a || (a == b && __float_as_int(b) < 0) ? a : b;
+#endif
+}
+
+// minimum: NaN wins, and -0 is less than +0.
+template <class T> __device__ inline T minimum(T a, T b) { return a < b ? a : b; }
+__device__ inline double minimum(double a, double b) {
+  return a < b || a != a || (a == b && __double_as_longlong(a) < 0) ? a : b;
+}
+__device__ inline float minimum(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a < b || a != a || (a == b && __float_as_int(a) < 0) ? a : b;
+#endif
+}
+
+// opaque: hides a word from the optimiser, which would otherwise keep both of its halves, unpacked, for a later sweep.
+__device__ inline void opaque(unsigned& word) {
+#ifdef __CUDA_ARCH__
+  asm volatile("" : "+r"(word));
+#endif
+}
+
+// add_four: four atomic adds to an aligned vector in one instruction, where there is one. It flushes subnormals.
+__device__ inline void add_four(float* p, const float (&x)[4]) {
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
+  asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(p), "f"(x[0]), "f"(x[1]), "f"(x[2]), "f"(x[3]) : "memory");
+#else
+  for (int lane = 0; lane < 4; lane++) atomicAdd(p + lane, x[lane]);
+#endif
+}
+
+// cluster_arrive: the first half of a barrier over all threads of the cluster.
+#ifdef __CUDA_ARCH__
+__device__ inline void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
+#endif
+
+// cluster_wait: the second half.
+#ifdef __CUDA_ARCH__
+__device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+#endif
+
+// cluster_peer: the same place in the shared memory of another block of the cluster.
+#ifdef __CUDA_ARCH__
+template <class T> __device__ inline T* cluster_peer(T* p, unsigned rank) {
+  asm("mapa.u64 %0, %0, %1;" : "+l"(p) : "r"(rank));
+  return p;
+}
+#endif

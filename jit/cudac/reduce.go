@@ -1,0 +1,181 @@
+package cudac
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+const warpSize = 32
+
+func accumulatorName(v *kernel.Value) string { return fmt.Sprintf("%v%d", v.Monoid, v.ID) }
+func acrossName(v *kernel.Value) string      { return fmt.Sprintf("column_%v%d", v.Monoid, v.ID) }
+
+func identity(v *kernel.Value) string { return literal(v.DType, v.Monoid.Identity(v.DType)) }
+
+// rowLane picks the current row from an array with an element for each of the thread's rows.
+func (g *generator) rowLane() string { return subscript("lane", g.rowLanes()) }
+
+// long reports whether v is an f32 sum of so many terms that a thread must keep its total in f64.
+func (g *generator) long(v *kernel.Value) bool {
+	return v.Monoid == op.Sum && v.DType == dtype.F32 && (!g.Resident || v.Kind == kernel.Scan)
+}
+
+// array declares an array whose elements all start as first.
+func (g *generator) array(ctype, name string, count int, first string) {
+	g.line("%s %s[%d] = {%s};", ctype, name, count, strings.Repeat(", "+first, count)[2:])
+}
+
+func (g *generator) declareAccumulators(values []*kernel.Value) {
+	for _, v := range values {
+		switch ctype := inRegister(v.DType); {
+		case v.Kind == kernel.Prefix:
+			g.array(ctype, accumulatorName(v), g.Items, identity(v))
+		case v.Kind == kernel.Reduce:
+			g.array(ctype, accumulatorName(v), g.rowLanes(), identity(v))
+			if g.long(v) {
+				g.array("double", fmt.Sprintf("total%d", v.ID), g.rowLanes(), "0")
+			}
+		case v.Kind == kernel.Scan && len(v.Args) == 1:
+			if g.long(v) {
+				ctype = "double"
+			}
+			g.array(ctype, accumulatorName(v), g.rowLanes(), identity(v))
+		}
+	}
+}
+
+// accumulate adds a lane's operand to the thread's own accumulator.
+func (g *generator) accumulate(v *kernel.Value, real string) {
+	accumulator := accumulatorName(v)
+	switch {
+	case v.Kind == kernel.Prefix:
+		accumulator += g.item()
+	case len(v.Args) == 1:
+		accumulator += g.rowLane()
+	}
+	g.fold(v, accumulator, real)
+	if v.Kind == kernel.Scan {
+		g.declare(v, accumulator)
+	}
+}
+
+func (g *generator) fold(v *kernel.Value, accumulator, condition string) {
+	combined := apply(v.Monoid.Op(), v.DType, v.DType, []string{accumulator, g.name(v.Args[0])})
+	g.line("%s;", when(accumulator+" = "+combined, condition))
+}
+
+// drainSums moves one chunk's f32 sums into their f64 totals, so that the error does not grow with the row.
+func (g *generator) drainSums(values []*kernel.Value) {
+	for _, v := range only(values, kernel.Reduce) {
+		if sum := accumulatorName(v) + g.rowLane(); g.long(v) {
+			g.unrolled("lane", g.rowLanes(), func() { g.line("total%d%s += %s, %[3]s = 0;", v.ID, g.rowLane(), sum) })
+		}
+	}
+}
+
+// combine merges the accumulators of the threads that share a row: by shuffles within a warp, then through shared
+// memory. All the reductions of a sweep share one barrier, and each has memory of its own, so no second one is needed.
+func (g *generator) combine(values []*kernel.Value) {
+	for _, v := range only(values, kernel.Prefix) {
+		g.line("__shared__ %s shared%d[%d][%d];", inRegister(v.DType), v.ID, g.RowThreads, g.Items*max(1, g.ColThreads/warpSize))
+		g.line("prefix_combine<%s, %d>(%s, %s, shared%d[slot]);", monoids[v.Monoid], g.ColThreads, accumulatorName(v), identity(v), v.ID)
+	}
+	reductions := only(values, kernel.Reduce)
+	if len(reductions) == 0 {
+		return
+	}
+	// The threads of a row within one warp are those whose numbers differ in the bits from low up to high.
+	low, high := 1, min(g.ColThreads, warpSize)
+	if g.Lanes == kernel.AlongRows {
+		low, high = min(g.RowThreads, warpSize), warpSize
+	}
+	for _, v := range reductions {
+		x := accumulatorName(v) + g.rowLane()
+		g.names[v.ID] = x
+		if g.long(v) {
+			x = fmt.Sprintf("(float)total%d%s", v.ID, g.rowLane())
+		}
+		g.unrolled("lane", g.rowLanes(), func() {
+			g.line("%s = warp_combine<%s, %d, %d>(%s);", g.name(v), monoids[v.Monoid], low, high, x)
+		})
+	}
+	switch warps := g.ColThreads * g.Cluster / (high / low); {
+	case warps == 1:
+	case g.Lanes == kernel.AlongRows:
+		g.combineColumns(reductions, warps, high/low)
+	default:
+		g.combineWarps(reductions, warps)
+	}
+}
+
+func (g *generator) combineWarps(reductions []*kernel.Value, warps int) {
+	// A block that goes on to other rows alternates between two sets, so that it never writes one that is being read.
+	sets, mine := g.RowThreads, "slot"
+	if g.k.Has(kernel.Across) {
+		sets, mine = 2*sets, "2 * slot + turn % 2"
+	}
+	if g.Cluster > 1 && !g.clusterStarted {
+		g.line("cluster_wait();  // a block's shared memory exists only once it has started")
+		g.clusterStarted = true
+	}
+	for _, v := range reductions {
+		g.line("__shared__ %s shared%d[%d][%d];", inRegister(v.DType), v.ID, sets, warps)
+		place := fmt.Sprintf("shared%d[%s][place / 32]", v.ID, mine)
+		if g.Cluster > 1 {
+			g.line("if (place %% 32 < %d) *cluster_peer(&%s, place %% 32) = %s;", g.Cluster, place, g.name(v))
+		} else {
+			g.line("if (place %% 32 == 0) %s = %s;", place, g.name(v))
+		}
+	}
+	if g.Cluster > 1 {
+		g.line("cluster_arrive(), cluster_wait();")
+	} else {
+		g.line("__syncthreads();")
+	}
+	for _, v := range reductions {
+		g.line("%s = warps_combine<%s>(shared%d[%s]);", g.name(v), monoids[v.Monoid], v.ID, mine)
+	}
+}
+
+// combineColumns is combineWarps for lanes along the rows, where a warp holds perWarp threads of each of its rows.
+func (g *generator) combineColumns(reductions []*kernel.Value, warps, perWarp int) {
+	row := "slot"
+	if g.Vector > 1 {
+		row = fmt.Sprintf("lane * %d + slot", g.RowThreads)
+	}
+	for _, v := range reductions {
+		g.line("__shared__ %s shared%d[%d][%d];", inRegister(v.DType), v.ID, warps, g.BlockRows())
+		g.unrolled("lane", g.Vector, func() {
+			g.line("if (place %% %d == 0) shared%d[place / %[1]d][%[3]s] = %s;", perWarp, v.ID, row, g.name(v))
+		})
+	}
+	g.line("__syncthreads();")
+	for _, v := range reductions {
+		g.unrolled("lane", g.Vector, func() {
+			g.line("%s = column_combine<%s>(shared%d, %s);", g.name(v), monoids[v.Monoid], v.ID, row)
+		})
+	}
+}
+
+// declareAcross gives a thread an accumulator for each of its columns, which are the same in every row.
+func (g *generator) declareAcross(sums []*kernel.Value) {
+	for _, v := range sums {
+		g.line("%s %s[%d][%d];", inRegister(v.DType), acrossName(v), g.Items, g.Vector)
+		g.line("#pragma unroll")
+		g.line("for (int i = 0; i < %d; i++) %s[i / %d][i %% %[3]d] = %s;", g.Items*g.Vector, acrossName(v), g.Vector, identity(v))
+	}
+}
+
+// storeAcross writes the thread's column results into its slot's band. The columns are a whole number of vectors.
+func (g *generator) storeAcross(sums []*kernel.Value) {
+	g.line("const %s end = stop, band = block * %d + slot;", g.index, g.RowThreads)
+	g.items("begin", func() {
+		for _, v := range sums {
+			g.line("store(%s + band * end + first_col, %s%s);", g.buffer(v.N), acrossName(v), g.item())
+		}
+	})
+}

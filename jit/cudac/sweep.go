@@ -1,0 +1,172 @@
+package cudac
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+func (g *generator) item() string { return subscript("item", g.Items) }
+func (g *generator) lane() string { return subscript("lane", g.Vector) }
+
+// real is the condition that a lane of a partial vector lies within the row.
+func (g *generator) real() string {
+	switch {
+	case g.Skewed:
+		return "within(first_col + lane - begin, end - begin)"
+	case g.Ragged:
+		return "first_col + lane < end"
+	}
+	return ""
+}
+
+// sweep writes one pass over the columns: all at once if the row is resident, else a chunk at a time.
+func (g *generator) sweep(values []*kernel.Value, phase int) {
+	if len(values) == 0 {
+		return
+	}
+	g.line("// sweep %d", phase)
+	g.declareAccumulators(values)
+	if g.Resident {
+		g.chunk(values, phase, "start")
+		return
+	}
+	g.block(fmt.Sprintf("for (%s chunk = start; chunk < end; chunk += %d)", g.index, g.ChunkCols()), func() {
+		g.chunk(values, phase, "chunk")
+		g.drainSums(values)
+	})
+}
+
+// chunk loads, computes and stores the thread's items from column start on.
+func (g *generator) chunk(values []*kernel.Value, phase int, start string) {
+	held := map[*kernel.Value]bool{} // values that are in registers for every item
+	for _, v := range g.kept {
+		if g.name(v) != "" && !slices.Contains(values, v) && v.DType.IsHalf() && g.Vector > 1 && g.packed(v) {
+			g.line("keep_packed(%s);", heldName(v, g.lastListing(v, phase)))
+		}
+	}
+	for _, wave := range loadWaves(values) {
+		g.loadWave(wave, without(values, held), phase, start)
+		for _, v := range wave {
+			held[v] = true
+		}
+	}
+	rest := without(values, held)
+	keep := slices.DeleteFunc(slices.Clone(rest), func(v *kernel.Value) bool { return !slices.Contains(g.kept, v) })
+	rest = needed(rest, func(v *kernel.Value) bool { return hasEffect(v) || slices.Contains(keep, v) })
+	for _, v := range keep {
+		g.line("Vec<%s, %d> %s[%d];", inMemory(v.DType), g.Vector, heldName(v, phase), g.Items)
+	}
+	if len(rest) > 0 {
+		g.items(start, func() { g.compute(rest, keep, phase) })
+	}
+	for _, v := range keep {
+		g.names[v.ID] = g.unpacked(v, heldName(v, phase)+g.item()+g.lane())
+	}
+}
+
+// compute writes the work on one vector, and keeps some of its values for later sweeps.
+func (g *generator) compute(values, keep []*kernel.Value, phase int) {
+	for _, v := range only(values, kernel.Scan) {
+		if len(v.Args) > 1 {
+			g.line("%s %s = %s%s;", inRegister(v.DType), accumulatorName(v), accumulatorName(v.Args[1]), g.item())
+		}
+	}
+	for _, v := range keep {
+		g.line("%s keep%d[%d];", inRegister(v.DType), v.ID, g.Vector)
+	}
+	g.lanes(values, "", func() {
+		for _, v := range keep {
+			g.line("keep%d%s = %s;", v.ID, g.lane(), g.name(v))
+		}
+	})
+	for _, v := range keep {
+		g.line("%s%s.set(keep%d);", heldName(v, phase), g.item(), v.ID)
+	}
+}
+
+// items writes body for each of the thread's vectors that has a lane within the row.
+func (g *generator) items(start string, body func()) {
+	threads, offset := g.ColThreads*g.Cluster, "place"
+	if g.Items > 1 {
+		offset = fmt.Sprintf("(item * %d + place)", threads)
+	}
+	if width := g.ChunkCols() / g.Items / threads; width > 1 {
+		offset += fmt.Sprintf(" * %d", width)
+	}
+	g.unrolled("item", g.Items, func() {
+		g.block(fmt.Sprintf("if (const %s first_col = %s + %s; first_col < end)", g.index, start, offset), body)
+	})
+}
+
+// lanes writes values for each lane of a vector, and then the stores that take the whole vector at once.
+func (g *generator) lanes(values []*kernel.Value, writes string, after func()) {
+	whole := slices.DeleteFunc(slices.Clone(values), func(v *kernel.Value) bool { return !g.writesVector(v) })
+	for _, v := range whole {
+		g.line("%s out%d[%d];", inRegister(v.DType), v.ID, g.Vector)
+		g.line("%s at%d;", g.index, v.ID)
+	}
+	g.unrolled("lane", g.Vector, func() {
+		g.values(slices.DeleteFunc(slices.Clone(values), g.writesVector), g.real(), writes)
+		for _, v := range whole {
+			g.line("out%d[lane] = %s;", v.ID, g.name(v.Args[1]))
+			g.line("if (lane == 0) at%d = %s;", v.ID, g.name(v.Args[0]))
+		}
+		after()
+	})
+	for _, v := range whole {
+		format := "store(%s + at%d, out%[2]d)"
+		if v.Kind == kernel.Atomic {
+			format = "atomic_add_vector(%s + at%d, out%[2]d)"
+		} else if g.Ragged {
+			format = "store_lanes(%s + at%d, out%[2]d, begin - first_col, end - first_col)"
+		}
+		g.line("%s;", when(fmt.Sprintf(format, g.buffer(v.N), v.ID), writes))
+	}
+}
+
+func (g *generator) writesVector(v *kernel.Value) bool {
+	if g.Vector == 1 || v.Access != (kernel.Access{Pattern: kernel.Contiguous}) {
+		return false
+	}
+	if v.Kind == kernel.Atomic {
+		return v.Monoid == op.Sum && v.DType == dtype.F32 && g.Vector == 4 && !g.Ragged && g.Bins == 0
+	}
+	return v.Kind == kernel.Store && len(v.Args) == 2
+}
+
+// lastListing is the last phase before this one whose sweep computes v.
+func (g *generator) lastListing(v *kernel.Value, phase int) int {
+	for !slices.Contains(g.k.Phases[phase].Sweep, v) {
+		phase--
+	}
+	return phase
+}
+
+func hasEffect(v *kernel.Value) bool {
+	return v.IsSink() || v.Kind == kernel.Reduce || v.Kind == kernel.Prefix
+}
+
+func without(values []*kernel.Value, dropped map[*kernel.Value]bool) []*kernel.Value {
+	return slices.DeleteFunc(slices.Clone(values), func(v *kernel.Value) bool { return dropped[v] })
+}
+
+// needed cuts a list down to its roots and what they use.
+func needed(values []*kernel.Value, isRoot func(*kernel.Value) bool) []*kernel.Value {
+	used, unused := map[*kernel.Value]bool{}, map[*kernel.Value]bool{}
+	for i := len(values) - 1; i >= 0; i-- {
+		if !used[values[i]] && !isRoot(values[i]) {
+			unused[values[i]] = true
+			continue
+		}
+		kernel.Walk(values[i:i+1], func(v *kernel.Value) {
+			for _, operand := range v.Operands() {
+				used[operand] = true
+			}
+		})
+	}
+	return without(values, unused)
+}
