@@ -1,0 +1,37 @@
+//go:build unix
+
+package dylib
+
+import (
+	"runtime"
+
+	"github.com/ebitengine/purego"
+)
+
+// Open loads the library at a path. The system's loader searches for one that has no folder.
+func Open(path string) (Library, error) {
+	runtime.LockOSThread() // the loader's error message belongs to the thread
+	defer runtime.UnlockOSThread()
+	handle, err := purego.Dlopen(path, purego.RTLD_LAZY|purego.RTLD_LOCAL)
+	return Library{handle}, err
+}
+
+// Func looks up a function by its exact name.
+func (l Library) Func(name string) Func {
+	address, _ := purego.Dlsym(l.handle, name)
+	return Func(address)
+}
+
+// Name picks a library's file name for this system.
+func Name(unix, _ string) string { return unix }
+
+const loaderPathVariable = "LD_LIBRARY_PATH"
+
+// These are patterns. The first three are relative to a prefix.
+var (
+	toolkitFolders = []string{"lib64", "lib", "targets/*/lib"}
+	pipFolders     = []string{"nvidia/cu[0-9]*/lib", "nvidia/cuda_nvrtc/lib", "nvidia/cublas/lib"}
+	sitePackages   = []string{"lib/python3*/*-packages", "lib64/python3*/*-packages", "local/lib/python3*/*-packages"}
+	systemToolkits = []string{"/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda"}
+	systemFolders  = []string{"/usr/local/lib", "/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib"}
+)

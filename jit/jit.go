@@ -1,0 +1,113 @@
+// Package jit turns CUDA source into code for one GPU, as early and as seldom as it can. It is not API.
+// Its folders hold the generators: cudac and library for GPUs, cpu for processors.
+//
+// Loading NVRTC takes longer than everything else that a short script does. So the disk cache holds, beside the
+// kernels, the outcome of the search for NVRTC, under a key made of the names, sizes and times of all the libraries that
+// the search would consider. A process that finds that entry knows its compiler without loading it, and loads it only if
+// a kernel is missing.
+package jit
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tdsl/tdsl/jit/cache"
+	"github.com/tdsl/tdsl/nvrtc"
+)
+
+// A Compiler compiles for one GPU through the disk cache. It is safe for concurrent use.
+type Compiler struct {
+	Choice
+	arch    int
+	options []string
+	stamp   string
+	disk    *cache.Disk
+	load    func() (*nvrtc.Compiler, error)
+}
+
+// A Choice is the NVRTC library that a search settled on.
+type Choice struct {
+	Path    string
+	Version nvrtc.Version
+}
+
+// New finds a compiler for a driver and a GPU. If it has to load one, which is slow, it calls meanwhile first.
+func New(driver nvrtc.Version, arch int, disk *cache.Disk, meanwhile func()) (*Compiler, error) {
+	c := &Compiler{arch: arch, disk: disk}
+	search := cache.NewKey("search", driver.String(), fmt.Sprint(arch), stamp(nvrtc.Installed()...))
+	if record, ok := disk.Get(search); ok && json.Unmarshal(record, &c.Choice) == nil {
+		c.load = sync.OnceValues(func() (*nvrtc.Compiler, error) { return nvrtc.Open(c.Path) })
+		c.settle()
+		return c, nil
+	}
+	meanwhile()
+	library, err := nvrtc.Find(driver, arch)
+	if err != nil {
+		return nil, err
+	}
+	c.Choice = Choice{library.Path(), library.Version()}
+	c.load = func() (*nvrtc.Compiler, error) { return library, nil }
+	c.settle()
+	if record, err := json.Marshal(c.Choice); err == nil && filepath.IsAbs(c.Path) {
+		disk.Put(search, record)
+	}
+	// A first compile pages in and sets up much of the library. Have that done before a kernel is waiting.
+	go library.Compile(warmUp, arch, c.options...)
+	return c, nil
+}
+
+const warmUp = `extern "C" __global__ void warm_up(float* x) { *x = expf(*x); }`
+
+func (c *Compiler) settle() { c.options, c.stamp = Options(c.Version), stamp(c.Path) }
+
+// Options gives the options with which a version of NVRTC compiles every kernel. Contraction is off because the graph
+// has already decided which multiplications fuse with an addition.
+func Options(v nvrtc.Version) []string {
+	options := []string{"--fmad=false", "--std=c++17"}
+	if atLeast(v, 12, 4) {
+		options = append(options, "--minimal") // leaves out declarations that no kernel uses, and the time to parse them
+	}
+	return options
+}
+
+// Clusters reports whether the compiler can group blocks into clusters on this GPU.
+func (c *Compiler) Clusters() bool { return c.arch >= 90 && atLeast(c.Version, 11, 8) }
+
+func atLeast(v nvrtc.Version, major, minor int) bool {
+	return slices.Compare([]int{v.Major, v.Minor}, []int{major, minor}) >= 0
+}
+
+// Compile hands the image of a translation unit to load. If load refuses an image from the disk, it gets a fresh one.
+func (c *Compiler) Compile(source string, load func(image []byte) error) error {
+	key := cache.NewKey("cuda", source, strings.Join(c.options, " "), fmt.Sprint(c.arch), c.Version.String(), c.stamp)
+	if image, ok := c.disk.Get(key); ok && load(image) == nil {
+		return nil
+	}
+	library, err := c.load()
+	if err != nil {
+		return fmt.Errorf("loading NVRTC: %w", err)
+	}
+	image, err := library.Compile(source, c.arch, c.options...)
+	if err != nil {
+		return err
+	}
+	c.disk.Put(key, image)
+	return load(image)
+}
+
+// stamp describes some files well enough to notice when one is replaced.
+func stamp(paths ...string) string {
+	var b strings.Builder
+	for _, path := range paths {
+		fmt.Fprintf(&b, "%q", path)
+		if info, err := os.Stat(path); err == nil {
+			fmt.Fprintln(&b, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return b.String()
+}

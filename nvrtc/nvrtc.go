@@ -1,0 +1,160 @@
+// Package nvrtc finds NVIDIA's run-time compiler for CUDA C++ and calls it, without cgo.
+//
+// It needs NVRTC 11.2 or later, and neither a driver nor a GPU. [Find] picks an installed library that suits a driver
+// and a GPU; [Open] loads a particular one. Architectures are compute capabilities, as numbers: 90 is sm_90.
+package nvrtc
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/tdsl/tdsl/internal/dylib"
+)
+
+// A Version is a release of CUDA.
+type Version struct{ Major, Minor int }
+
+func (v Version) String() string { return fmt.Sprintf("%d.%d", v.Major, v.Minor) }
+
+func (v Version) before(w Version) bool {
+	return cmp.Or(cmp.Compare(v.Major, w.Major), cmp.Compare(v.Minor, w.Minor)) < 0
+}
+
+// A Compiler is a loaded NVRTC library. It is safe for concurrent use, and stays loaded until the process ends.
+type Compiler struct {
+	path    string
+	version Version
+	archs   []int32 // ascending
+
+	create, compile, destroy, describe dylib.Func
+	log, cubin, ptx                    output
+}
+
+// An output is a pair of functions that give the size and the contents of something that a compile produced.
+type output struct{ size, read dylib.Func }
+
+// Open loads the NVRTC library at path. The system's loader searches for a path that has no folder.
+func Open(path string) (*Compiler, error) {
+	library, err := dylib.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	c := &Compiler{path: path}
+	if err := c.bind(library); err != nil {
+		return nil, fmt.Errorf("%s is not NVRTC 11.2 or later: %w", path, err)
+	}
+	// NVRTC opens this by its bare name at the first compile.
+	dylib.Preload(path, fmt.Sprintf(dylib.Name("libnvrtc-builtins.so.%d.%d", "nvrtc-builtins64_%d%d.dll"),
+		c.version.Major, c.version.Minor))
+	return c, nil
+}
+
+func (c *Compiler) bind(library dylib.Library) error {
+	var version, countArchs, listArchs dylib.Func
+	err := library.Bind(map[string]*dylib.Func{
+		"nvrtcVersion": &version, "nvrtcGetErrorString": &c.describe,
+		"nvrtcGetNumSupportedArchs": &countArchs, "nvrtcGetSupportedArchs": &listArchs,
+		"nvrtcCreateProgram": &c.create, "nvrtcCompileProgram": &c.compile, "nvrtcDestroyProgram": &c.destroy,
+		"nvrtcGetProgramLogSize": &c.log.size, "nvrtcGetProgramLog": &c.log.read,
+		"nvrtcGetCUBINSize": &c.cubin.size, "nvrtcGetCUBIN": &c.cubin.read,
+		"nvrtcGetPTXSize": &c.ptx.size, "nvrtcGetPTX": &c.ptx.read,
+	})
+	if err != nil {
+		return err
+	}
+	var major, minor, count int32
+	if version.Call(uintptr(unsafe.Pointer(&major)), uintptr(unsafe.Pointer(&minor))) != 0 ||
+		countArchs.Call(uintptr(unsafe.Pointer(&count))) != 0 || count <= 0 {
+		return errors.New("it reports no version or no architecture")
+	}
+	c.version, c.archs = Version{int(major), int(minor)}, make([]int32, count)
+	return c.check(listArchs.Call(uintptr(unsafe.Pointer(&c.archs[0]))))
+}
+
+// Path is the path from which the library was loaded.
+func (c *Compiler) Path() string { return c.path }
+
+// Version is the library's version.
+func (c *Compiler) Version() Version { return c.version }
+
+// A CompileError reports source or options that NVRTC refused.
+type CompileError struct {
+	Status string // such as NVRTC_ERROR_COMPILATION
+	Log    string // the compiler's messages
+}
+
+func (e *CompileError) Error() string {
+	return strings.TrimSpace("NVRTC failed with " + e.Status + "\n" + e.Log)
+}
+
+// Compile compiles one translation unit for a GPU, with options as NVRTC spells them, and returns an image for
+// cuModuleLoadData. The image is a cubin, unless the library does not know the architecture: it is then PTX for the
+// nearest earlier one, which the driver finishes. If NVRTC refuses the source, the error is a [*CompileError].
+func (c *Compiler) Compile(source string, arch int, options ...string) ([]byte, error) {
+	flag, image, err := c.target(arch)
+	if err != nil {
+		return nil, err
+	}
+	var program uintptr
+	err = c.check(c.create.Call(uintptr(unsafe.Pointer(&program)),
+		uintptr(unsafe.Pointer(dylib.CString(source))), uintptr(unsafe.Pointer(dylib.CString("kernel.cu"))), 0, 0, 0))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { c.destroy.Call(uintptr(unsafe.Pointer(&program))) }()
+	if status := c.run(program, append([]string{flag}, options...)); status != 0 {
+		log, _ := c.fetch(program, c.log)
+		return nil, &CompileError{Status: c.describe.Text(status), Log: strings.TrimRight(string(log), "\x00\n")}
+	}
+	return c.fetch(program, image)
+}
+
+// target gives the option that selects an architecture, and the output that will hold the code.
+func (c *Compiler) target(arch int) (flag string, image output, err error) {
+	i, known := slices.BinarySearch(c.archs, int32(arch))
+	switch {
+	case known:
+		return fmt.Sprintf("--gpu-architecture=sm_%d", arch), c.cubin, nil
+	case i > 0:
+		return fmt.Sprintf("--gpu-architecture=compute_%d", c.archs[i-1]), c.ptx, nil
+	}
+	return "", output{}, fmt.Errorf("NVRTC %v compiles for sm_%d and later, not for sm_%d", c.version, c.archs[0], arch)
+}
+
+func (c *Compiler) run(program uintptr, options []string) int {
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	list := make([]*byte, len(options))
+	for i, option := range options {
+		list[i] = dylib.CString(option)
+		pinner.Pin(list[i])
+	}
+	return c.compile.Call(program, uintptr(len(list)), uintptr(unsafe.Pointer(&list[0])))
+}
+
+func (c *Compiler) fetch(program uintptr, what output) ([]byte, error) {
+	var size uintptr
+	if err := c.check(what.size.Call(program, uintptr(unsafe.Pointer(&size)))); err != nil {
+		return nil, err
+	}
+	if size == 0 {
+		return nil, errors.New("NVRTC produced no code")
+	}
+	data := make([]byte, size)
+	if err := c.check(what.read.Call(program, uintptr(unsafe.Pointer(&data[0])))); err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+func (c *Compiler) check(status int) error {
+	if status != 0 {
+		return fmt.Errorf("NVRTC failed with %s", c.describe.Text(status))
+	}
+	return nil
+}

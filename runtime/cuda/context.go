@@ -1,0 +1,154 @@
+package cuda
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tdsl/tdsl/internal/dylib"
+)
+
+// A Context is a hold on a GPU's primary context, which other CUDA libraries in the process share, and one stream.
+// It is safe for concurrent use. After a fatal error, every method returns that error.
+type Context struct {
+	*Device
+	Stream *Stream
+
+	handle []uintptr // as an argument list
+	pool   uintptr   // the driver's memory pool, or 0
+	fatal  atomic.Pointer[Error]
+
+	// workspace guards cuBLAS's scratch memory. One product may be several kernels that pass values through it, and
+	// neither another product nor a graph that holds one may be queued between them.
+	workspace sync.Mutex
+}
+
+// Open creates the context, or joins it. That takes some tenths of a second.
+func (dev *Device) Open() (*Context, error) {
+	c := &Context{Device: dev, handle: make([]uintptr, 1)}
+	err := dev.driver.call(cuDevicePrimaryCtxRetain, uintptr(unsafe.Pointer(&c.handle[0])), uintptr(dev.handle))
+	if err != nil {
+		return nil, err
+	}
+	if c.Stream, err = c.newStream(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	if dev.Pools {
+		c.createPool()
+	}
+	return c, nil
+}
+
+// Close lets go of the context. Whatever was made in it must be destroyed first.
+func (c *Context) Close() {
+	if c.Stream != nil {
+		c.drain()
+		c.dispose(cuStreamDestroy, c.Stream.handle[0])
+	}
+	if c.pool != 0 {
+		c.dispose(cuMemPoolDestroy, c.pool)
+	}
+	c.dispose(cuDevicePrimaryCtxRelease, uintptr(c.Device.handle))
+}
+
+// Err returns the error that killed the context, if one has.
+func (c *Context) Err() error {
+	if fatal := c.fatal.Load(); fatal != nil {
+		return fatal
+	}
+	return nil
+}
+
+// Enter locks the goroutine to its thread and makes the context current there. If it succeeds, Leave must follow.
+// Pairs may nest.
+func (c *Context) Enter() error {
+	if err := c.Err(); err != nil {
+		return err
+	}
+	runtime.LockOSThread()
+	err := c.call(cuCtxSetCurrent, c.handle...)
+	if err != nil {
+		runtime.UnlockOSThread()
+	}
+	return err
+}
+
+// Leave undoes Enter.
+func (c *Context) Leave() { runtime.UnlockOSThread() }
+
+// call calls the driver from a thread that has entered the context.
+//
+//go:uintptrescapes
+func (c *Context) call(s symbol, args ...uintptr) error {
+	code := c.driver.funcs[s].Call(args...)
+	if code == 0 {
+		return nil
+	}
+	err := c.driver.describe(s, code)
+	if err.Fatal() {
+		c.fatal.CompareAndSwap(nil, err)
+	}
+	if first := c.Err(); first != nil {
+		return first
+	}
+	return err
+}
+
+// do calls the driver from any goroutine.
+//
+//go:uintptrescapes
+func (c *Context) do(s symbol, args ...uintptr) error {
+	if err := c.Enter(); err != nil {
+		return err
+	}
+	defer c.Leave()
+	return c.call(s, args...)
+}
+
+// dispose makes a call that gives something back, even to a dead context. Nobody could act on its failure, so all that
+// can be done about one is to try once more.
+func (c *Context) dispose(s symbol, args ...uintptr) {
+	c.insist(func() bool { return c.call(s, args...) == nil })
+}
+
+func (c *Context) insist(attempt func() bool) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if c.call(cuCtxSetCurrent, c.handle...) != nil {
+		_ = c.call(cuCtxSetCurrent, c.handle...)
+	}
+	if !attempt() && c.Err() == nil {
+		attempt()
+	}
+}
+
+// drain waits for the stream before something that its work may use is destroyed.
+func (c *Context) drain() { c.dispose(cuStreamSynchronize, c.Stream.handle...) }
+
+// A Function is a kernel, loaded on the GPU.
+type Function struct {
+	context        *Context
+	module, handle uintptr
+}
+
+// Load loads a cubin or PTX, and finds one kernel in it.
+func (c *Context) Load(image []byte, entry string) (*Function, error) {
+	f := &Function{context: c}
+	if err := c.do(cuModuleLoadData, uintptr(unsafe.Pointer(&f.module)), uintptr(unsafe.Pointer(&image[0]))); err != nil {
+		return nil, err
+	}
+	err := c.do(cuModuleGetFunction, uintptr(unsafe.Pointer(&f.handle)), f.module, uintptr(unsafe.Pointer(dylib.CString(entry))))
+	if err != nil {
+		c.dispose(cuModuleUnload, f.module)
+		return nil, err
+	}
+	return f, nil
+}
+
+// Unload removes the kernel, once its launches are done.
+func (f *Function) Unload() {
+	f.context.drain()
+	f.context.dispose(cuModuleUnload, f.module)
+}

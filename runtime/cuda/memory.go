@@ -1,0 +1,97 @@
+package cuda
+
+import (
+	"fmt"
+	"math"
+	"structs"
+	"unsafe"
+)
+
+// poolProperties is CUmemPoolProps. Later drivers took new fields from its reserved bytes, where zero is the default.
+type poolProperties struct {
+	_              structs.HostLayout
+	allocationType int32
+	handleTypes    int32
+	locationType   int32
+	locationID     int32
+	_              uintptr // security attributes, for Windows
+	_              [64]byte
+}
+
+const (
+	allocationPinned = 1
+	locationDevice   = 1
+	releaseThreshold = 4 // an attribute of a pool
+)
+
+// createPool makes a pool of the context's own, so that its settings disturb no other library. Failing that, memory
+// comes straight from the driver.
+func (c *Context) createPool() {
+	properties := poolProperties{allocationType: allocationPinned, locationType: locationDevice, locationID: c.Device.handle}
+	var pool uintptr
+	if c.do(cuMemPoolCreate, uintptr(unsafe.Pointer(&pool)), uintptr(unsafe.Pointer(&properties))) != nil {
+		return
+	}
+	// By default a pool gives back its free memory at every synchronisation.
+	keep := uint64(math.MaxUint64)
+	if c.do(cuMemPoolSetAttribute, pool, releaseThreshold, uintptr(unsafe.Pointer(&keep))) != nil {
+		c.dispose(cuMemPoolDestroy, pool)
+		return
+	}
+	c.pool = pool
+}
+
+// Alloc returns device memory, aligned to 256 bytes, for work that is queued on the stream from now on.
+func (c *Context) Alloc(size int) (address uintptr, err error) {
+	if c.pool != 0 {
+		err = c.do(cuMemAllocFromPoolAsync, uintptr(unsafe.Pointer(&address)), uintptr(size), c.pool, c.Stream.handle[0])
+	} else {
+		err = c.do(cuMemAlloc, uintptr(unsafe.Pointer(&address)), uintptr(size))
+	}
+	return address, err
+}
+
+// Free gives memory back once the work that is already queued has finished with it.
+func (c *Context) Free(address uintptr) {
+	if c.pool != 0 {
+		c.dispose(cuMemFreeAsync, address, c.Stream.handle[0])
+		return
+	}
+	c.drain()
+	c.dispose(cuMemFree, address)
+}
+
+// Trim makes all freed memory available to the rest of the machine.
+func (c *Context) Trim() {
+	if c.pool != 0 {
+		c.drain()
+		c.dispose(cuMemPoolTrimTo, c.pool, 0)
+	}
+}
+
+// CheckRange checks that some addresses lie within one allocation.
+func (c *Context) CheckRange(address uintptr, size int) error {
+	var base, length uintptr
+	if err := c.do(cuMemGetAddressRange, uintptr(unsafe.Pointer(&base)), uintptr(unsafe.Pointer(&length)), address); err != nil {
+		return fmt.Errorf("address %#x is not known to be GPU memory: %w", address, err)
+	}
+	if room := base + length - address; uintptr(size) > room {
+		return fmt.Errorf("the allocation at %#x has %d bytes from there on, not %d", address, room, size)
+	}
+	return nil
+}
+
+// AllocPinned returns host memory that the GPU copies to and from directly, several times faster than it does other.
+func (c *Context) AllocPinned(size int) ([]byte, error) {
+	var start *byte
+	if err := c.do(cuMemHostAlloc, uintptr(unsafe.Pointer(&start)), uintptr(size), 0); err != nil {
+		return nil, err
+	}
+	return unsafe.Slice(start, size), nil
+}
+
+// FreePinned frees what AllocPinned returned, once the copies that are queued are done.
+func (c *Context) FreePinned(memory []byte) {
+	c.drain()
+	c.dispose(cuMemFreeHost, uintptr(unsafe.Pointer(&memory[0])))
+}
