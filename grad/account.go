@@ -1,0 +1,119 @@
+package grad
+
+import (
+	"container/heap"
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+// An account collects the cotangents of one node. Those of its slices and gathers wait until the rest is summed, and
+// are then added where they belong, so that reading a few elements of a large array costs a few elements backward too.
+type account struct {
+	whole delta
+	parts []part
+}
+
+// A part is the cotangent of a Slice or a Gather.
+type part struct {
+	read node
+	delta
+}
+
+// smallWindow is how many times a window must fit in its array to be updated in place. A larger one, such as a
+// stencil's, is padded and added, which fuses with its neighbours into one pass.
+const smallWindow = 4
+
+func (p *puller) account(n node) *account {
+	if p.accounts[n] == nil {
+		p.accounts[n] = &account{}
+		if !p.variable[n] {
+			heap.Push(&p.waiting, n)
+		}
+	}
+	return p.accounts[n]
+}
+
+func (p *puller) add(n node, d delta) {
+	if !d.zero() {
+		a := p.account(n)
+		a.whole = p.plus(a.whole, d)
+	}
+}
+
+// take closes the account of n, and returns its balance.
+func (p *puller) take(n node) delta {
+	defer delete(p.accounts, n)
+	return p.balance(n)
+}
+
+func (p *puller) balance(n node) delta {
+	a := p.accounts[n]
+	if a == nil {
+		return delta{}
+	}
+	if a.whole.zero() {
+		if joined := p.join(n, a.parts); !joined.zero() {
+			return joined
+		}
+	}
+	sum := a.whole
+	for _, part := range a.parts {
+		masked := sum.masked || part.masked
+		sum = delta{p.deposit(sum, part), masked}
+	}
+	return sum
+}
+
+// deposit adds a part to the cotangent of the array that it was read from.
+func (b builder) deposit(sum delta, p part) node {
+	x := p.read.Args[0]
+	if p.read.Kind == graph.Gather {
+		wide := x.DType.Working() // many small terms would stall a 16-bit sum
+		total := b.Scatter(op.Sum, b.Cast(b.dense(sum, x), wide), p.read.Args[1], b.Cast(p.node, wide), p.read.Axis())
+		return b.Cast(total, x.DType)
+	}
+	w := p.read.Window()
+	if sum.zero() || len(p.read.Args) == 1 && smallWindow*p.read.Size() > x.Size() {
+		return b.plus(sum, delta{node: b.Update(b.Like(x, 0), p.node, w)}).node
+	}
+	return b.Update(sum.node, b.total(b.Slice(sum.node, w), p.node), w)
+}
+
+// join concatenates the cotangents of several slices that lie apart along one axis of x, as unpacking x makes them.
+// For any other parts it gives the zero delta.
+func (b builder) join(x node, parts []part) (joined delta) {
+	if len(parts) < 2 {
+		return delta{}
+	}
+	axis := 0
+	for axis < x.Rank()-1 && parts[0].read.Shape[axis] == x.Shape[axis] {
+		axis++
+	}
+	if slices.ContainsFunc(parts, func(p part) bool { return !isRange(p.read, axis) }) {
+		return delta{}
+	}
+	start := func(p part) int { return p.read.Window()[axis].Start }
+	parts = slices.SortedFunc(slices.Values(parts), func(p, q part) int { return start(p) - start(q) })
+	gap := func(size int) node { return b.Fill(x.DType, x.Shape.With(axis, size), 0) }
+	var pieces []node
+	end := 0
+	for _, p := range parts {
+		if start(p) < end {
+			return delta{}
+		}
+		pieces = append(pieces, gap(start(p)-end), p.node)
+		end, joined.masked = start(p)+p.read.Shape[axis], joined.masked || p.masked
+	}
+	return joined.with(b.Concat(append(pieces, gap(x.Shape[axis]-end)), axis))
+}
+
+// isRange reports whether n slices known, consecutive positions from one axis, and leaves the others alone.
+func isRange(n node, axis int) bool {
+	if n.Kind != graph.Slice {
+		return false
+	}
+	w := n.Window()
+	return slices.Equal(w, graph.Along(n.Args[0].Shape, axis, graph.Span{Start: w[axis].Start, Step: 1, Size: w[axis].Size}))
+}

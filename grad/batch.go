@@ -1,0 +1,242 @@
+package grad
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+// Batch computes outputs for many lanes at once. Each key of lanes is a Param that stands for one lane of its value,
+// which has the lanes along its first axis, as each result does. What depends on no lane is computed once.
+func Batch(g *graph.Graph, outputs []*graph.Node, size int, lanes map[*graph.Node]*graph.Node) []*graph.Node {
+	return newBatcher(g, size, lanes, outputs).lifted(outputs)
+}
+
+func newBatcher(g *graph.Graph, size int, lanes map[node]node, roots []node) *batcher {
+	b := &batcher{
+		builder: builder{g}, size: size, old: olderThan(slices.Collect(maps.Keys(lanes))),
+		wide: map[node]node{}, shared: map[node]node{}, loops: map[node][]node{},
+	}
+	if size > 0 {
+		maps.Copy(b.wide, lanes)
+		b.visit(roots)
+	}
+	return b
+}
+
+// A batcher gives a leading axis to each node that depends on a lane.
+type batcher struct {
+	builder
+	size   int
+	old    func(node) bool
+	wide   map[node]node   // the nodes that depend on a lane, with that axis
+	shared map[node]node   // the other nodes visited, rebuilt on the loops that were batched
+	loops  map[node][]node // the results of each Loop that was batched
+}
+
+func (b *batcher) grown(shape array.Shape) array.Shape { return append(array.Shape{b.size}, shape...) }
+
+// plain is the value of a node that depends on no lane.
+func (b *batcher) plain(n node) node {
+	if rebuilt := b.shared[n]; rebuilt != nil {
+		return rebuilt
+	}
+	return n
+}
+
+// lift gives n with the leading axis, whether or not it needs one.
+func (b *batcher) lift(n node) node {
+	if wide := b.wide[n]; wide != nil {
+		return wide
+	}
+	return b.Broadcast(b.plain(n), b.grown(n.Shape))
+}
+
+func (b *batcher) lifted(nodes []node) []node {
+	wide := make([]node, len(nodes))
+	for i, n := range nodes {
+		wide[i] = b.lift(n)
+	}
+	return wide
+}
+
+func (b *batcher) isWide(n node) bool { return b.wide[n] != nil }
+
+func (b *batcher) visit(roots []node) {
+	done := func(n node) bool { return b.isWide(n) || b.shared[n] != nil || b.old(n) }
+	for _, n := range graph.Order(roots, done) {
+		if !done(n) {
+			restore := b.at(n)
+			b.step(n)
+			restore()
+		}
+	}
+}
+
+func (b *batcher) step(n node) {
+	switch {
+	case n.Kind == graph.Result && b.loops[n.Args[0]] != nil:
+		if result := b.loops[n.Args[0]][n.N]; result.Rank() > n.Rank() {
+			b.wide[n] = result
+		} else {
+			b.shared[n] = result
+		}
+	case !slices.ContainsFunc(n.Args, b.isWide):
+		args := slices.Clone(n.Args)
+		for i, arg := range args {
+			args[i] = b.plain(arg)
+		}
+		b.shared[n] = b.With(n, args)
+	case n.Kind == graph.Loop:
+		b.loops[n], b.shared[n] = b.loop(b.open(n)), n
+	default:
+		first := b.NextID()
+		if b.wide[n] = b.rule(n); b.wide[n].ID >= first {
+			b.wide[n].Name = n.Name
+		}
+	}
+}
+
+// rule batches a node, of whose operands at least one depends on a lane.
+func (b *batcher) rule(n node) node {
+	switch n.Kind {
+	case graph.Slice, graph.Update:
+		return b.window(n)
+	case graph.Gather:
+		return b.gather(n)
+	case graph.Dot:
+		return b.dot(n)
+	case graph.Call:
+		return b.call(n)
+	}
+	args := b.lifted(n.Args)
+	x, axes := args[0], slices.Clone(n.Axes)
+	for i := range axes {
+		axes[i]++
+	}
+	switch n.Kind {
+	case graph.Map:
+		return b.With(n, args) // takes its shape from the operands
+	case graph.Check:
+		return b.Check(x, n.N)
+	case graph.Mark:
+		return x
+	case graph.Detach:
+		return b.Detach(x)
+	case graph.Reshape:
+		return b.Reshape(x, b.grown(n.Shape))
+	case graph.Permute:
+		return b.Permute(x, append([]int{0}, axes...))
+	case graph.Broadcast:
+		return b.Broadcast(x, b.grown(n.Shape))
+	case graph.Concat:
+		return b.Concat(args, axes[0])
+	case graph.Reduce:
+		return b.Reduce(n.Monoid, x, axes)
+	case graph.Scan:
+		return b.Scan(n.Monoid, x, axes[0])
+	case graph.Scatter:
+		return b.Scatter(n.Monoid, x, args[1], args[2], axes[0])
+	}
+	panic("grad: no batching rule for " + n.Operation())
+}
+
+func (b *batcher) window(n node) node {
+	x, w := b.lift(n.Args[0]), append(graph.Whole(array.Shape{b.size}), n.Window()...)
+	if slices.ContainsFunc(w, func(s graph.Span) bool { return b.isWide(s.Offset) }) {
+		return b.wanderingWindow(n, x, w)
+	}
+	for axis, s := range w {
+		w[axis].Offset = b.plain(s.Offset)
+	}
+	if n.Kind == graph.Slice {
+		return b.Slice(x, w)
+	}
+	return b.Update(x, b.lift(n.Args[1]), w)
+}
+
+// wanderingWindow batches a window that lies elsewhere in each lane, by listing the positions of its elements.
+func (b *batcher) wanderingWindow(n, x node, w graph.Window) node {
+	shape := w.Shape()
+	fill := func(i int) node { return b.Fill(dtype.I64, shape, dtype.I64.FromInt(int64(i))) }
+	index := fill(0)
+	for axis := 1; axis < len(w); axis++ {
+		s := w[axis]
+		position := b.Map(op.Add, b.Map(op.Mul, b.Positions(shape, axis), fill(s.Step)), fill(s.Start))
+		if s.Offset != nil {
+			column := array.Shape(slices.Repeat([]int{1}, len(shape))).With(0, b.size)
+			position = b.Map(op.Add, position, b.Broadcast(b.Reshape(b.lift(s.Offset), column), shape))
+		}
+		index = b.Map(op.Add, b.Map(op.Mul, index, fill(x.Shape[axis])), position)
+	}
+	rows := func(x node) node { return b.Reshape(x, array.Shape{b.size, x.Size() / b.size}) }
+	if n.Kind == graph.Slice {
+		return b.Reshape(b.Gather(rows(x), rows(index), 1), shape)
+	}
+	return b.Reshape(b.Scatter(op.Last, rows(x), rows(index), rows(b.lift(n.Args[1])), 1), x.Shape)
+}
+
+// folded applies f to the batched x with the lanes folded into one of its axes, which f must treat element by element.
+// An operand that all lanes share is then not repeated, and neither is its gradient.
+func (b *batcher) folded(x node, axis int, f func(node) node) node {
+	lane := x.Shape[1:]
+	y := f(b.Reshape(b.MoveAxis(x, 0, axis), lane.With(axis, b.size*lane[axis])))
+	return b.MoveAxis(b.Reshape(y, slices.Insert(y.Shape.With(axis, lane[axis]), axis, b.size)), axis, 0)
+}
+
+func (b *batcher) gather(n node) node {
+	x, index, axis := n.Args[0], b.lift(n.Args[1]), n.Axis()
+	if b.isWide(x) {
+		return b.Gather(b.lift(x), index, axis+1)
+	}
+	return b.folded(index, axis, func(index node) node { return b.Gather(b.plain(x), index, axis) })
+}
+
+func (b *batcher) dot(n node) node {
+	left, right, rows := n.Args[0], n.Args[1], n.Rank()-2
+	switch {
+	case !b.isWide(right):
+		return b.folded(b.lift(left), rows, func(x node) node { return b.Dot(x, b.plain(right)) })
+	case !b.isWide(left):
+		transposed := b.Transpose(b.plain(left))
+		return b.Transpose(b.folded(b.Transpose(b.lift(right)), rows, func(x node) node { return b.Dot(x, transposed) }))
+	}
+	return b.Dot(b.lift(left), b.lift(right))
+}
+
+func (b *batcher) call(n node) node {
+	x, last := n.Args[0], n.Rank()-1
+	switch {
+	case n.Routine == op.TopK:
+		return b.TopK(b.lift(x), n.Shape[last])
+	case n.Routine == op.Solve && !b.isWide(x):
+		return b.folded(b.lift(n.Args[1]), last, func(right node) node { return b.Call(op.Solve, b.plain(x), right) })
+	}
+	return b.Call(n.Routine, b.lifted(n.Args)...)
+}
+
+// loop builds a loop in which the carries that come to depend on a lane have the leading axis from the start.
+func (b *batcher) loop(l *openLoop) []node {
+	b.visit(append(l.firsts(), l.inputs...))
+	reached := l.downstream(b.isWide, func(node, int) bool { return true })
+	for _, c := range l.carries {
+		if reached[c.Param] {
+			b.wide[c.Param] = b.Param(c.Param.DType, b.grown(c.Param.Shape))
+			b.wide[c.Param].Name = c.Param.Name
+		}
+	}
+	b.visit(l.nexts())
+	carries := make([]graph.Carry, len(l.carries))
+	for i, c := range l.carries {
+		form := b.plain
+		if reached[c.Param] {
+			form = b.lift
+		}
+		carries[i] = graph.Carry{Param: form(c.Param), First: form(c.First), Next: form(c.Next)}
+	}
+	return b.Loop(l.count, l.turn, carries)
+}

@@ -1,0 +1,216 @@
+package grad
+
+import (
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+// A pusher carries tangents forward, in several directions at once so that one loop can hold them all.
+type pusher struct {
+	builder
+	directions int
+	constant   func(node) bool  // true only of nodes that depend on no variable
+	value      map[node]node    // each node visited, rebuilt on the loops that now carry tangents
+	tangent    map[node][]delta // one for each direction; absent where all are zero
+	loops      map[node][]dual  // the results of each Loop that has tangents
+}
+
+// A dual is a value with its tangents.
+type dual struct {
+	value   node
+	tangent []delta
+}
+
+func newPusher(b builder, directions int, constant func(node) bool) *pusher {
+	return &pusher{b, directions, constant, map[node]node{}, map[node][]delta{}, map[node][]dual{}}
+}
+
+func pushforward(b builder, outputs, variables []node, tangents []delta) ([]node, []delta) {
+	p := newPusher(b, 1, olderThan(variables))
+	for i, v := range variables {
+		p.set(v, dual{v, tangents[i : i+1]})
+	}
+	p.push(outputs)
+	results := make([]delta, len(outputs))
+	for i, n := range outputs {
+		results[i] = p.along(n, 0)
+	}
+	return graph.Lookup(p.value, outputs), results
+}
+
+// olderThan tells the nodes that were made before all of the variables, and so depend on none.
+func olderThan(variables []node) func(node) bool {
+	if len(variables) == 0 {
+		return func(node) bool { return true }
+	}
+	oldest := slices.MinFunc(variables, byID).ID
+	return func(n node) bool { return n.ID < oldest }
+}
+
+func byID(a, b node) int { return a.ID - b.ID }
+
+func (p *pusher) set(n node, d dual) {
+	p.value[n] = d.value
+	if slices.ContainsFunc(d.tangent, func(t delta) bool { return !t.zero() }) {
+		p.tangent[n] = d.tangent
+	}
+}
+
+// along is the tangent of n in one direction.
+func (p *pusher) along(n node, direction int) delta {
+	if t := p.tangent[n]; t != nil {
+		return t[direction]
+	}
+	return delta{}
+}
+
+// push finds the values and tangents of roots.
+func (p *pusher) push(roots []node) {
+	for _, n := range graph.Order(roots, func(n node) bool { return p.value[n] != nil || p.constant(n) }) {
+		switch {
+		case p.value[n] != nil:
+		case p.constant(n):
+			p.value[n] = n
+		default:
+			restore := p.at(n)
+			p.set(n, p.step(n))
+			restore()
+		}
+	}
+}
+
+func (p *pusher) step(n node) dual {
+	moves := slices.ContainsFunc(n.Args, func(arg node) bool { return p.tangent[arg] != nil })
+	switch {
+	case n.Kind == graph.Result && p.loops[n.Args[0]] != nil:
+		return p.loops[n.Args[0]][n.N]
+	case n.Kind == graph.Loop && moves:
+		p.loops[n] = p.loop(p.open(n))
+		return dual{value: n}
+	}
+	args := graph.Lookup(p.value, n.Args)
+	d := dual{value: p.With(n, args)}
+	if !moves {
+		return d
+	}
+	d.tangent = make([]delta, p.directions)
+	for direction := range d.tangent {
+		tangents, any := make([]delta, len(args)), false
+		for i, arg := range n.Args {
+			if flows(n, i) {
+				tangents[i] = p.along(arg, direction)
+				any = any || !tangents[i].zero()
+			}
+		}
+		if any {
+			d.tangent[direction] = p.cast(p.forward(n, args, d.value, tangents), n.DType)
+		}
+	}
+	return d
+}
+
+// forward gives the tangent of z, which is the operation of n on args. Some of their tangents t are not zero.
+func (b builder) forward(n node, args []node, z node, t []delta) (sum delta) {
+	switch n.Kind {
+	case graph.Mark:
+		return t[0]
+	case graph.Map:
+		for i := range t {
+			if !t[i].zero() {
+				sum = b.plus(sum, b.partial(n.Op, args, z, i, t[i]))
+			}
+		}
+		return sum
+	case graph.Reduce:
+		terms := b.weigh(n, args[0], z, t[0])
+		return terms.with(b.sum(terms.node, n.Axes))
+	case graph.Scan:
+		return b.scanForward(n, args[0], z, t[0])
+	case graph.Dot:
+		if !t[0].zero() {
+			sum.node = b.Dot(t[0].node, args[1])
+		}
+		if !t[1].zero() {
+			sum = b.plus(sum, delta{node: b.Dot(args[0], t[1].node)})
+		}
+		return sum
+	case graph.Call:
+		return routines[n.Routine].forward(b, args, z, t)
+	}
+	// The rest only move elements, so they move tangents the same way.
+	moved := slices.Clone(args)
+	for i, arg := range args {
+		if arg.DType.IsFloat() {
+			moved[i] = b.dense(t[i], arg)
+			sum.masked = sum.masked || t[i].masked || t[i].zero()
+		}
+	}
+	return sum.with(b.again(n, moved...))
+}
+
+// masks reports whether the derivative of n can make masked zeros out of a delta that had none.
+func masks(n node) bool {
+	switch n.Kind {
+	case graph.Map:
+		return n.Op == op.Select || n.Op == op.MulZero || n.Op == op.Maximum || n.Op == op.Minimum
+	case graph.Reduce, graph.Scan:
+		return n.Monoid == op.Max || n.Monoid == op.Min
+	case graph.Loop:
+		return slices.ContainsFunc(graph.Order(n.Body.Next, nil), func(n node) bool { return len(n.Args) > 0 && n.DType.IsFloat() && masks(n) })
+	}
+	return n.Kind == graph.Update || n.Kind == graph.Scatter || n.Kind == graph.Concat
+}
+
+// loop builds a loop that carries, beside each value, its tangent in each direction that reaches it.
+func (p *pusher) loop(l *openLoop) []dual {
+	p.push(append(l.firsts(), l.inputs...))
+	type slot struct{ carry, direction int }
+	var slots []slot
+	carries := slices.Clone(l.carries)
+	params := make([][]delta, len(carries))
+	for i, c := range carries {
+		params[i], carries[i].First = make([]delta, p.directions), p.value[c.First]
+	}
+	for direction := range p.directions {
+		reached := l.downstream(func(n node) bool { return p.value[n] != nil && !p.along(n, direction).zero() }, flows)
+		masked := l.masks(reached) || slices.ContainsFunc(l.inputs, func(n node) bool { return p.along(n, direction).masked })
+		for _, c := range l.carries {
+			// A structural zero becomes a number when a loop carries it, but must still act as nothing.
+			first := p.along(c.First, direction)
+			masked = masked || reached[c.Param] && (first.zero() || first.masked)
+		}
+		for i, c := range l.carries {
+			if reached[c.Param] {
+				params[i][direction] = delta{p.Param(c.Param.DType, c.Param.Shape), masked}
+				slots = append(slots, slot{i, direction})
+			}
+		}
+	}
+	p.value[l.turn] = l.turn
+	for i, c := range l.carries {
+		p.set(c.Param, dual{c.Param, params[i]})
+	}
+	p.push(l.nexts())
+	for i, c := range l.carries {
+		carries[i].Next = p.value[c.Next]
+	}
+	for _, s := range slots {
+		c := l.carries[s.carry]
+		carries = append(carries, graph.Carry{
+			Param: params[s.carry][s.direction].node,
+			First: p.dense(p.along(c.First, s.direction), c.Param),
+			Next:  p.dense(p.along(c.Next, s.direction), c.Param),
+		})
+	}
+	results := p.Loop(l.count, l.turn, carries)
+	duals := make([]dual, len(l.carries))
+	for i := range duals {
+		duals[i] = dual{results[i], make([]delta, p.directions)}
+	}
+	for k, s := range slots {
+		duals[s.carry].tangent[s.direction] = params[s.carry][s.direction].with(results[len(duals)+k])
+	}
+	return duals
+}

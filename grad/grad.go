@@ -1,0 +1,61 @@
+// Package grad transforms graphs: forward mode, reverse mode and batching. It is a stage of the compiler, not API.
+//
+// Each transform reads a graph and builds an ordinary graph, so they compose to any order, and the fuser sees a forward
+// pass and its backward pass as one computation. They walk iteratively, and visit only what is newer than their variables.
+//
+// An elementwise operation has a diagonal Jacobian, which is its own transpose, so one table (partials.go) serves both
+// modes. Every other node is linear in its tangents, or is a reduction, scan or routine that is written in those terms.
+//
+// Three things are kept apart. A structural zero is no node at all, and costs nothing. A float zero is a number like
+// any other: times infinity it is NaN. Between them is the zero that a where leaves in the branch it did not select,
+// which must stay zero whatever it is multiplied by. A delta records whether it may hold such zeros, and only then
+// pays for op.MulZero.
+//
+// Differentiating a Loop adds carries to it. Forward and Reverse therefore return the outputs too, rebuilt on the
+// larger loops; a caller that kept the old ones would run each loop twice.
+package grad
+
+import "github.com/tdsl/tdsl/internal/graph"
+
+type node = *graph.Node
+
+// Forward gives the derivative of each output in the direction of tangents, one for each variable.
+// The values equal the outputs, and replace them.
+func Forward(g *graph.Graph, outputs, variables, tangents []*graph.Node) (values, derivatives []*graph.Node) {
+	return differentiate(g, pushforward, outputs, variables, tangents, outputs)
+}
+
+// Reverse pulls cotangents, one for each output, back to the variables. An output with a nil cotangent contributes
+// nothing. The values equal the outputs, and replace them.
+func Reverse(g *graph.Graph, outputs, variables, cotangents []*graph.Node) (values, gradients []*graph.Node) {
+	return differentiate(g, pullback, outputs, variables, cotangents, variables)
+}
+
+// A mode carries seeds from one end of a graph to the other.
+type mode func(b builder, outputs, variables []node, seeds []delta) (values []node, results []delta)
+
+// differentiate runs a mode, and spells out the structural zeros among its results, which are shaped like ends.
+func differentiate(g *graph.Graph, run mode, outputs, variables, seeds, ends []node) (values, derivatives []node) {
+	b := builder{g}
+	defer b.at(nil)()
+	deltas := make([]delta, len(seeds))
+	for i, seed := range seeds {
+		deltas[i].node = seed
+	}
+	values, results := run(b, outputs, variables, deltas)
+	for i, result := range results {
+		derivatives = append(derivatives, b.dense(result, ends[i]))
+	}
+	return values, derivatives
+}
+
+// A delta is a tangent or a cotangent. Its zero value is the structural zero.
+type delta struct {
+	node   node
+	masked bool // it may hold zeros that must win over NaN and infinity
+}
+
+func (d delta) zero() bool { return d.node == nil }
+
+// with is the delta that a linear operation on d gives, whose node is n.
+func (d delta) with(n node) delta { return delta{n, d.masked} }

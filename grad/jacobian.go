@@ -1,0 +1,71 @@
+package grad
+
+import (
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+// Jacobian gives blocks[i][j], the derivative of output i in variable j, with the output's axes first. It batches one
+// pass over a basis of the variables or of the outputs, whichever have fewer elements. The values equal the outputs.
+func Jacobian(g *graph.Graph, outputs, variables []*graph.Node) (values []*graph.Node, blocks [][]*graph.Node) {
+	b := builder{g}
+	forward := elements(variables) <= elements(outputs)
+	run, seeded, ends := mode(pushforward), variables, outputs
+	if !forward {
+		run, seeded, ends = pullback, outputs, variables
+	}
+	size, starts := elements(seeded), make([]int, len(seeded)+1)
+	seeds, lanes := make([]delta, len(seeded)), map[node]node{}
+	for i, n := range seeded {
+		starts[i+1] = starts[i] + n.Size()
+		if n.DType.IsFloat() {
+			// The zeros of a basis are masked: one infinite entry must not spoil its whole row or column.
+			seeds[i] = delta{b.Param(n.DType, n.Shape), true}
+			lanes[seeds[i].node] = b.basis(n, size, starts[i])
+		}
+	}
+	values, results := run(b, outputs, variables, seeds)
+	columns := make([]node, len(ends))
+	for i, result := range results {
+		columns[i] = b.dense(result, ends[i])
+	}
+	// The values pass through the batcher too, so that they share its loops.
+	batch := newBatcher(g, size, lanes, append(slices.Clone(values), columns...))
+	columns = batch.lifted(columns)
+	blocks = make([][]node, len(outputs))
+	for i, y := range outputs {
+		if !batch.isWide(values[i]) {
+			values[i] = batch.plain(values[i])
+		} else {
+			values[i] = y
+		}
+		for j, x := range variables {
+			var block node
+			if forward {
+				block = b.MoveAxis(b.Range(columns[i], 0, starts[j], x.Size()), 0, y.Rank())
+			} else {
+				block = b.Range(columns[j], 0, starts[i], y.Size())
+			}
+			blocks[i] = append(blocks[i], b.Cast(b.Reshape(block, slices.Concat(y.Shape, x.Shape)), x.DType))
+		}
+	}
+	return values, blocks
+}
+
+func elements(nodes []node) (count int) {
+	for _, n := range nodes {
+		count += n.Size()
+	}
+	return count
+}
+
+// basis gives size lanes shaped like x. Lane start+k is 1 at element k, and all else is 0.
+func (b builder) basis(x node, size, start int) node {
+	shape := array.Shape{size, x.Size()}
+	element := b.Broadcast(b.Range(b.Iota(size), 0, start, x.Size()), shape)
+	ones := b.Cast(b.Map(op.Eq, b.Positions(shape, 0), element), x.DType)
+	return b.Reshape(ones, append(array.Shape{size}, x.Shape...))
+}

@@ -1,0 +1,213 @@
+package grad
+
+import (
+	"container/heap"
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+// A puller carries cotangents backward. It takes the newest node first, so a node's cotangent is complete when its
+// turn comes.
+type puller struct {
+	builder
+	variable map[node]bool
+	old      func(node) bool
+	active   map[node]bool // for each node looked at, whether a derivative flows to it from a variable
+	accounts map[node]*account
+	waiting  newestFirst
+	results  map[node][]delta // the cotangents of each Loop's results
+	upgrades []upgrade
+}
+
+// An upgrade replaces the results of a Loop by those of one that also carries tangents or a tape.
+type upgrade struct {
+	loop    node
+	results []node
+}
+
+func pullback(b builder, outputs, variables []node, cotangents []delta) ([]node, []delta) {
+	p := &puller{
+		builder: b, old: olderThan(variables),
+		variable: map[node]bool{}, active: map[node]bool{}, accounts: map[node]*account{}, results: map[node][]delta{},
+	}
+	for _, v := range variables {
+		p.variable[v], p.active[v] = true, true
+	}
+	for i, n := range outputs {
+		if !cotangents[i].zero() && p.isActive(n) {
+			p.add(n, cotangents[i])
+		}
+	}
+	for len(p.waiting) > 0 {
+		n := heap.Pop(&p.waiting).(node)
+		restore := p.at(n)
+		p.step(n)
+		restore()
+	}
+	gradients, nodes := make([]delta, len(variables)), slices.Clone(outputs)
+	for i, v := range variables {
+		gradients[i] = p.balance(v)
+		nodes = append(nodes, p.dense(gradients[i], v))
+	}
+	nodes = p.upgraded(nodes)
+	for i, n := range nodes[len(outputs):] {
+		if !gradients[i].zero() {
+			gradients[i].node = n
+		}
+	}
+	return nodes[:len(outputs):len(outputs)], gradients
+}
+
+func (p *puller) isActive(root node) bool {
+	if active, ok := p.active[root]; ok {
+		return active
+	}
+	known := func(n node) bool { _, ok := p.active[n]; return ok || p.old(n) }
+	for _, n := range graph.Order([]node{root}, known) {
+		if known(n) {
+			continue
+		}
+		p.active[n] = false
+		for i, arg := range n.Args {
+			p.active[n] = p.active[n] || p.active[arg] && flows(n, i)
+		}
+	}
+	return p.active[root]
+}
+
+func (p *puller) step(n node) {
+	if n.Kind == graph.Loop {
+		p.loop(n, p.results[n])
+		delete(p.results, n)
+		return
+	}
+	d := p.take(n)
+	switch {
+	case d.zero():
+	case n.Kind == graph.Result:
+		loop := n.Args[0]
+		if p.results[loop] == nil {
+			p.results[loop] = make([]delta, len(loop.Body.Next))
+			heap.Push(&p.waiting, loop)
+		}
+		p.results[loop][n.N] = p.plus(p.results[loop][n.N], d)
+	case n.Kind == graph.Slice || n.Kind == graph.Gather:
+		a := p.account(n.Args[0])
+		a.parts = append(a.parts, part{n, d})
+	case n.Kind == graph.Concat:
+		start := 0
+		for _, arg := range n.Args {
+			if p.isActive(arg) {
+				p.add(arg, d.with(p.Range(d.node, n.Axis(), start, arg.Shape[n.Axis()])))
+			}
+			start += arg.Shape[n.Axis()]
+		}
+	case n.Is(op.Mul) && n.Args[0] == n.Args[1]:
+		p.add(n.Args[0], p.times(p.scaled(d, 2), n.Args[0]))
+	default:
+		for i, arg := range n.Args {
+			if flows(n, i) && p.isActive(arg) {
+				p.add(arg, p.cast(p.reverse(n, i, d), arg.DType))
+			}
+		}
+	}
+}
+
+// reverse gives the cotangent of operand i of n, whose own is d.
+func (b builder) reverse(n node, i int, d delta) delta {
+	x := n.Args[i]
+	switch n.Kind {
+	case graph.Mark:
+		return d
+	case graph.Map:
+		return b.partial(n.Op, n.Args, n, i, d)
+	case graph.Reshape:
+		return d.with(b.Reshape(d.node, x.Shape))
+	case graph.Permute:
+		return d.with(b.Permute(d.node, inverse(n.Axes)))
+	case graph.Broadcast:
+		return d.with(b.sumTo(d.node, x.Shape))
+	case graph.Update:
+		if i == 0 {
+			return delta{b.Update(d.node, b.Like(n.Args[1], 0), n.Window()), true}
+		}
+		return d.with(b.Slice(d.node, n.Window()))
+	case graph.Reduce:
+		return b.weigh(n, x, n, d.with(b.Broadcast(d.node, x.Shape)))
+	case graph.Scan:
+		return b.scanReverse(n, d)
+	case graph.Scatter:
+		return b.scatterReverse(n, i, d)
+	case graph.Dot:
+		if i == 0 {
+			return delta{node: b.Dot(d.node, b.Transpose(n.Args[1]))}
+		}
+		return delta{node: b.Dot(b.Transpose(n.Args[0]), d.node)}
+	case graph.Call:
+		return routines[n.Routine].reverse(b, n.Args, n, i, d)
+	}
+	panic("grad: no transpose for " + n.Operation())
+}
+
+func (b builder) scatterReverse(n node, i int, d delta) delta {
+	index, axis := n.Args[1], n.Axis()
+	switch {
+	case i == 0 && n.Monoid == op.Sum:
+		return d
+	case i == 0:
+		return delta{b.Scatter(op.Last, d.node, index, b.Like(n.Args[2], 0), axis), true}
+	}
+	d = d.with(b.Gather(d.node, index, axis))
+	if n.Monoid == op.Sum || index.Shape[axis] == 1 {
+		return d
+	}
+	// Of the updates that share a place, only the last was kept.
+	order := b.Positions(index.Shape, axis)
+	last := b.Scatter(op.Max, b.Fill(dtype.I64, n.Shape, 0), index, order, axis)
+	return b.keep(d, b.Map(op.Eq, b.Gather(last, index, axis), order))
+}
+
+// upgraded rebuilds roots on the upgraded loops, so that the originals are not run as well.
+func (p *puller) upgraded(roots []node) []node {
+	if len(p.upgrades) == 0 {
+		return roots
+	}
+	// A new loop may itself use the results of earlier old ones. Listing the new loops first, oldest first, has each
+	// rebuilt before anything asks for its results.
+	slices.SortStableFunc(p.upgrades, func(a, b upgrade) int { return byID(a.loop, b.loop) })
+	replacement := map[node][]node{}
+	var all []node
+	for _, u := range p.upgrades {
+		replacement[u.loop], all = u.results, append(all, u.results...)
+	}
+	replaced := func(n node) bool { return n.Kind == graph.Result && replacement[n.Args[0]] != nil }
+	old, rebuilt := olderThan([]node{p.upgrades[0].loop}), map[node]node{}
+	for _, n := range graph.Order(append(all, roots...), func(n node) bool { return replaced(n) || old(n) || p.variable[n] }) {
+		switch {
+		case old(n) || p.variable[n]:
+			rebuilt[n] = n
+		case replaced(n):
+			rebuilt[n] = rebuilt[replacement[n.Args[0]][n.N]]
+		default:
+			rebuilt[n] = p.With(n, graph.Lookup(rebuilt, n.Args))
+		}
+	}
+	return graph.Lookup(rebuilt, roots)
+}
+
+// newestFirst is a heap of nodes.
+type newestFirst []node
+
+func (h newestFirst) Len() int           { return len(h) }
+func (h newestFirst) Less(i, j int) bool { return h[i].ID > h[j].ID }
+func (h newestFirst) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *newestFirst) Push(n any)        { *h = append(*h, n.(node)) }
+
+func (h *newestFirst) Pop() any {
+	n := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return n
+}

@@ -1,0 +1,148 @@
+package grad
+
+import (
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/graph"
+)
+
+// Limits on reverse mode without a tape. Each direction costs about one more body a turn, and each tangent a register.
+const (
+	maxDirections = 16
+	maxTangents   = 96
+)
+
+// loop pulls the cotangents of a Loop's results back to its operands.
+func (p *puller) loop(loop node, cotangents []delta) {
+	l := p.open(loop)
+	active := l.downstream(p.isActive, flows)
+	var roots []node
+	for i, c := range l.carries {
+		if !cotangents[i].zero() && active[c.Param] {
+			roots = append(roots, c.Param)
+		}
+	}
+	if len(roots) == 0 {
+		return
+	}
+	live := l.upstream(roots, active)
+	results := p.tapeless(l, live, cotangents)
+	if results == nil {
+		results = p.taped(l, live, cotangents)
+	}
+	p.upgrades = append(p.upgrades, upgrade{loop, results})
+}
+
+// tapeless differentiates an elementwise loop, or returns nil. Each element of a result depends on one element of each
+// source, so a tangent of ones yields the whole Jacobian in that source, and the cotangent need only be multiplied by it.
+// It returns the results of the loop that carries those tangents. live is the part of the body that a derivative crosses.
+func (p *puller) tapeless(l *openLoop, live map[node]bool, cotangents []delta) []node {
+	if slices.ContainsFunc(l.body, func(n node) bool { return live[n] && !elementwiseWithin(n, live) }) {
+		return nil
+	}
+	entries := slices.DeleteFunc(slices.Clone(l.inputs), func(n node) bool { return !live[n] })
+	carried := 0
+	for _, c := range l.carries {
+		if live[c.Param] {
+			carried++
+			if p.isActive(c.First) {
+				entries = append(entries, c.First)
+			}
+		}
+	}
+	sources, between := p.sources(entries, 4*len(l.body)+64)
+	if len(sources) > maxDirections || len(sources)*carried > maxTangents {
+		return nil
+	}
+	outside := olderThan([]node{l.turn})
+	push := newPusher(p.builder, len(sources), func(n node) bool { return outside(n) && !between[n] })
+	for k, source := range sources {
+		seeds := make([]delta, len(sources))
+		seeds[k].node = p.Like(source, 1)
+		push.set(source, dual{source, seeds})
+	}
+	var results []node
+	for i, result := range push.loop(l) {
+		results = append(results, result.value)
+		for k, slope := range result.tangent {
+			if !slope.zero() && !cotangents[i].zero() {
+				d := p.chain(cotangents[i], slope)
+				p.add(sources[k], d.with(p.sumTo(d.node, sources[k].Shape)))
+			}
+		}
+	}
+	return results
+}
+
+// chain multiplies two deltas, so that the masked zeros of either win.
+func (b builder) chain(d, slope delta) delta {
+	if !slope.masked {
+		return b.times(d, slope.node)
+	}
+	return zeroWinning(point{builder: b, x: slope.node}, d)
+}
+
+// sources finds few nodes of which entries are elementwise functions, and the nodes between the two. Looking behind the
+// entries pays when they share a source, as the carries do after a turn that ran before the loop. It looks at no more than
+// budget operations.
+func (p *puller) sources(entries []node, budget int) (sources []node, between map[node]bool) {
+	search := func(budget int) (sources []node, between map[node]bool) {
+		between = map[node]bool{}
+		for _, n := range graph.Order(entries, func(n node) bool {
+			if p.variable[n] || !p.isActive(n) || !elementwise(n) || !n.IsView() && budget == 0 {
+				return true
+			}
+			if !n.IsView() {
+				budget--
+			}
+			between[n] = true
+			return false
+		}) {
+			if !between[n] && p.isActive(n) {
+				sources = append(sources, n)
+			}
+		}
+		return sources, between
+	}
+	sources, between = search(0)
+	if far, beyond := search(budget); len(far) < len(sources) {
+		return far, beyond
+	}
+	return sources, between
+}
+
+// elementwise reports whether each element of n depends only on the elements that broadcasting pairs it with.
+func elementwise(n node) bool {
+	if n.Kind == graph.Reshape {
+		return trimmed(n.Shape).Equal(trimmed(n.Args[0].Shape))
+	}
+	return n.Kind == graph.Map || n.Kind == graph.Mark || n.Kind == graph.Broadcast
+}
+
+func trimmed(shape array.Shape) array.Shape {
+	for len(shape) > 0 && shape[0] == 1 {
+		shape = shape[1:]
+	}
+	return shape
+}
+
+// elementwiseWithin is elementwise for a node of a loop's body, which may be a loop itself.
+func elementwiseWithin(n node, live map[node]bool) bool {
+	if n.Kind != graph.Loop {
+		return elementwise(n) || n.Kind == graph.Param || n.Kind == graph.Result
+	}
+	inner := map[node]bool{}
+	for i, param := range n.Body.Params {
+		inner[param] = i < len(n.Body.Next) || live[n.Args[i]]
+	}
+	for _, m := range graph.Order(n.Body.Next, nil) {
+		for i, arg := range m.Args {
+			inner[m] = inner[m] || inner[arg] && flows(m, i)
+		}
+		if inner[m] && !elementwiseWithin(m, inner) {
+			return false
+		}
+	}
+	return true
+}
