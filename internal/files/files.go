@@ -9,16 +9,19 @@
 package files
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/tdsl/tdsl/internal/array"
 	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/files/table"
 )
 
 // A Header describes one array of a file.
@@ -53,13 +56,14 @@ type Options struct {
 	DType   dtype.DType // of the result: dtype=, or else the default float
 	Columns []Column    // nil means all
 	Vector  bool        // give the one column of Columns as a vector
+
+	// These settle what a file leaves ambiguous. Empty means that the file decides.
+	Separator string // "," ";" "\t" "|", or " " for runs of blanks
+	Decimal   string // "." or ","
 }
 
 // A Column picks a column of a table.
-type Column struct {
-	Name     string
-	Position int // counts if Name is empty; a negative one counts from the end
-}
+type Column = table.Column
 
 // A Kind says what a file holds.
 type Kind int
@@ -80,25 +84,90 @@ func KindOf(path string) (Kind, error) {
 // Load reads a file and calls receive for each array in it: exactly once, unless it is a Record.
 // An error may come after some arrays have been received; the caller then discards them.
 func Load(ctx context.Context, fsys fs.FS, path string, options Options, receive func(Incoming) error) error {
-	return inFile(path, errors.ErrUnsupported)
+	f, _, err := formatOf(path)
+	if err != nil {
+		return inFile(path, err)
+	}
+	file, err := open(fsys, path)
+	if err != nil {
+		return inFile(path, err)
+	}
+	defer file.Close()
+	src, err := newSource(ctx, file)
+	if err != nil {
+		return inFile(path, err)
+	}
+	return inFile(path, f.read(src, options, receive))
 }
 
 // Save replaces a file, atomically, by one that holds the arrays: exactly one, unless it is a Record.
 // The caller flattens nested records into dotted names. Fsys must be Host or come from Folder.
 func Save(ctx context.Context, fsys fs.FS, path string, arrays []Outgoing) error {
-	return inFile(path, errors.ErrUnsupported)
+	f, gzipped, err := formatOf(path)
+	if err != nil {
+		return inFile(path, err)
+	}
+	if err := checkNames(f.kind, arrays); err != nil {
+		return inFile(path, err)
+	}
+	return inFile(path, replace(fsys, path, func(file io.Writer) error {
+		w := interruptibleWriter{ctx, file}
+		if !gzipped {
+			return f.write(w, arrays)
+		}
+		packer := gzip.NewWriter(w)
+		if err := f.write(packer, arrays); err != nil {
+			return err
+		}
+		return packer.Close()
+	}))
 }
 
-type format struct{ kind Kind }
+func checkNames(kind Kind, arrays []Outgoing) error {
+	if kind != Record && len(arrays) != 1 {
+		return errors.New("this kind of file holds one array; .npz and .safetensors hold a record")
+	}
+	taken := names{}
+	for _, a := range arrays {
+		if err := taken.add(a.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-var formats = map[string]format{".npy": {Array}, ".npz": {Record}, ".safetensors": {Record}, ".csv": {Table}, ".tsv": {Table}}
+// names is the set of names in one file.
+type names map[string]bool
+
+func (taken names) add(name string) error {
+	if taken[name] {
+		return fmt.Errorf("two arrays are named %q", name)
+	}
+	taken[name] = true
+	return nil
+}
+
+type format struct {
+	kind  Kind
+	read  func(*source, Options, func(Incoming) error) error
+	write func(io.Writer, []Outgoing) error
+}
+
+var formats = map[string]format{
+	".npy":         {Array, readNPY, writeNPY},
+	".npz":         {Record, readNPZ, writeNPZ},
+	".safetensors": {Record, readSafetensors, writeSafetensors},
+	".csv":         tableFormat(','),
+	".tsv":         tableFormat('\t'),
+	".txt":         tableFormat(' '),
+}
 
 // formatOf finds a file's format, and whether it is gzipped, from its name.
 func formatOf(path string) (f format, gzipped bool, err error) {
 	name, gzipped := strings.CutSuffix(strings.ToLower(path), ".gz")
 	f, ok := formats[filepath.Ext(name)]
 	if !ok {
-		return f, false, errors.New("unknown kind of file: the name must end in .npy, .npz, .safetensors, .csv or .tsv, with or without .gz")
+		return f, false, errors.New("unknown kind of file: the name must end in .npy, .npz, .safetensors, .csv, .tsv or .txt, with or without .gz")
 	}
 	return f, gzipped, nil
 }
@@ -108,8 +177,29 @@ func inFile(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if system, ok := err.(*fs.PathError); ok {
-		err = system.Err
+	return fmt.Errorf("%s: %w", path, cause(err))
+}
+
+// cause words an error from the system or a decoder for someone who already knows which file it is about.
+func cause(err error) error {
+	switch system := err.(type) {
+	case *fs.PathError:
+		return system.Err
+	case *os.LinkError:
+		return system.Err
 	}
-	return fmt.Errorf("%s: %w", path, err)
+	if err == io.ErrUnexpectedEOF || err == io.EOF {
+		return errCutShort
+	}
+	return err
+}
+
+var errCutShort = errors.New("the file is cut short")
+
+// inArray puts the name of one array of a record in front of an error.
+func inArray(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("array %q: %w", name, cause(err))
 }

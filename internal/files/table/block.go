@@ -1,0 +1,126 @@
+package table
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A block is one chunk of a table's rows, parsed.
+type block struct {
+	*layout
+	elements    []byte
+	rows, lines int
+	fault       *fault
+	footnote    *fault // text after the last row, which is harmless if the table ends there
+}
+
+func (b *block) parse(chunk []byte) {
+	// A damaged file may have many more lines than its bytes could fill.
+	b.elements = make([]byte, 0, min((countLines(chunk)+1)*len(b.picked), len(chunk))*b.dtype.Size()+8)
+	s := scanner{text: chunk, separator: b.separator}
+	afterBlank := false
+	for start := 0; s.scan(); start, b.lines = s.offset, s.lines {
+		if b.isBlank(s.cells, chunk[start:s.offset]) {
+			afterBlank = true
+			continue
+		}
+		err := errors.New("a quote is never closed")
+		if !s.unclosed {
+			err = b.addRow(s.cells)
+		}
+		switch {
+		case err == nil && b.footnote != nil:
+			b.fault = b.footnote
+			return
+		case err == nil:
+			afterBlank = false
+		case !s.unclosed && b.isAside(s.cells):
+		case !s.unclosed && b.isFootnote(s.cells, afterBlank):
+			if b.footnote == nil {
+				b.footnote = &fault{b.lines, err}
+			}
+		default:
+			b.fault = &fault{b.lines, err}
+			return
+		}
+	}
+}
+
+func isFilled(cell []byte) bool {
+	return len(cell) > 0 && (cell[0] > ' ' && cell[0] < 0x80 || cellText(cell) != "")
+}
+
+// isBlank reports whether a row has no value. In a table of one column, "" is how a missing one is written.
+func (b *block) isBlank(cells [][]byte, line []byte) bool {
+	return !slices.ContainsFunc(cells, isFilled) && (b.width > 1 || !bytes.HasPrefix(line, []byte(`""`)))
+}
+
+// addRow appends a row's elements, or nothing.
+func (b *block) addRow(cells [][]byte) error {
+	if len(cells) < b.width || slices.ContainsFunc(cells[b.width:], isFilled) {
+		return b.widthError(len(cells))
+	}
+	if slices.ContainsFunc(cells[:b.margin], isFilled) {
+		return errors.New("there is a value to the left of the table")
+	}
+	if len(cells[0]) > 0 && cells[0][0] == '#' && b.isComment(cells) {
+		return errNotNumber
+	}
+	elements, spare := b.elements, 8-b.dtype.Size()
+	for _, i := range b.picked {
+		bits, err := parseCell(cells[i], b.marks[i], b.dtype)
+		if err != nil {
+			return b.cellError(cells[i], i, err)
+		}
+		elements = binary.LittleEndian.AppendUint64(elements, uint64(bits))
+		elements = elements[:len(elements)-spare]
+	}
+	b.elements = elements
+	b.rows++
+	return nil
+}
+
+func (b *block) widthError(cells int) error {
+	hint := ""
+	if cells > b.width && b.separator == ',' {
+		hint = "; a cell that holds a comma needs quotes"
+	}
+	if cells == 1 {
+		return fmt.Errorf("the row has 1 cell, but the table has %d columns", b.width)
+	}
+	return fmt.Errorf("the row has %d cells, but the table has %d column%s%s", cells, b.width, "s"[:min(1, b.width-1)], hint)
+}
+
+func (b *block) cellError(cell []byte, i int, err error) error {
+	hint := ""
+	if err == errNotNumber && !b.numeric[i] {
+		hint = "; pick the numeric columns with columns="
+	}
+	return fmt.Errorf("%.60q in %s %w%s", cellText(cell), b.describe(i), err, hint)
+}
+
+// isComment also takes a row that was commented out, if the first column holds numbers.
+func (b *block) isComment(cells [][]byte) bool {
+	r := row{cells: newCells(cells)}
+	return r.isComment() || r.cells[0].isText && r.cells[0].shown[0] == '#' && (b.numeric[0] || len(cells) < b.width)
+}
+
+// isAside reports whether a row is a comment, or the header again where files were joined.
+func (b *block) isAside(cells [][]byte) bool {
+	return b.isComment(cells) || slices.EqualFunc(cells, b.names, func(cell []byte, name string) bool { return cellText(cell) == name })
+}
+
+// isFootnote reports whether a row is a lone remark, like "Source: the lab", rather than a damaged row.
+func (b *block) isFootnote(cells [][]byte, afterBlank bool) bool {
+	r := row{cells: newCells(cells)}
+	first := r.cells[max(0, slices.IndexFunc(r.cells, cell.isFilled))]
+	if !first.isText || !strings.ContainsFunc(first.shown, isWordy) {
+		return false
+	}
+	lone := r.count(cell.isFilled) == 1
+	return afterBlank && (lone || !r.hasNumber()) || lone && b.width > 1 && strings.ContainsAny(first.shown, " :")
+}

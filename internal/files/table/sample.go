@@ -1,0 +1,210 @@
+package table
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const sampleRows = 1000
+
+// A cell is one cell of the sample, classified.
+type cell struct {
+	numeral
+	shown  string
+	isText bool
+}
+
+func (c cell) isNumber() bool { return !c.isText && c.text != "" }
+func (c cell) isFilled() bool { return c.shown != "" }
+func isText(c cell) bool      { return c.isText }
+
+// A row is a row of the sample that is not blank.
+type row struct {
+	cells       []cell
+	offset, end int // in the text
+	line, next  int // its first line, and the one after its last
+}
+
+func newCells(raw [][]byte) []cell {
+	cells := make([]cell, len(raw))
+	for i, text := range raw {
+		shown := cellText(text)
+		n, ok := parseNumeral(shown)
+		cells[i] = cell{numeral: n, shown: shown, isText: !ok}
+	}
+	return cells
+}
+
+func (r row) count(match func(cell) bool) (n int) {
+	for _, c := range r.cells {
+		if match(c) {
+			n++
+		}
+	}
+	return n
+}
+
+func (r row) hasNumber() bool { return slices.ContainsFunc(r.cells, cell.isNumber) }
+
+// extent is the width without the empty cells at the end.
+func (r row) extent() int {
+	n := len(r.cells)
+	for n > 0 && !r.cells[n-1].isFilled() {
+		n--
+	}
+	return n
+}
+
+// isComment tells "# note" and "#x,y" from "#N/A,2" and "#ff0000,2".
+func (r row) isComment() bool {
+	first := r.cells[0]
+	if !first.isText || first.shown[0] != '#' {
+		return false
+	}
+	return len(first.shown) == 1 || first.shown[1] == ' ' || !r.hasNumber()
+}
+
+// A sample is the start of a table, split at one separator.
+type sample struct {
+	separator      byte
+	rows, comments []row
+	width          int // the commonest among the rows that hold a number
+}
+
+func newSample(text []byte, separator byte) *sample {
+	s := &sample{separator: separator}
+	scan := scanner{text: text, separator: separator}
+	for len(s.rows) < sampleRows {
+		r := row{offset: scan.offset, line: scan.lines + 1}
+		if !scan.scan() {
+			break
+		}
+		r.cells, r.end, r.next = newCells(scan.cells), scan.offset, scan.lines+1
+		switch {
+		case r.extent() == 0 || r.line == 1 && declaredSeparator(text) != "":
+		case r.isComment():
+			s.comments = append(s.comments, r)
+		default:
+			s.rows = append(s.rows, r)
+		}
+	}
+	s.width = commonestWidth(s.rows)
+	return s
+}
+
+func commonestWidth(rows []row) (width int) {
+	if numbered := filter(rows, row.hasNumber); len(numbered) > 0 {
+		rows = numbered
+	}
+	votes := map[int]int{}
+	for _, r := range rows {
+		votes[len(r.cells)]++
+		if n := len(r.cells); votes[n] > votes[width] || votes[n] == votes[width] && n > width {
+			width = n
+		}
+	}
+	return width
+}
+
+func filter(rows []row, keep func(row) bool) []row {
+	return slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !keep(r) })
+}
+
+// declaredSeparator reads the line "sep=;" with which a file tells Excel its separator.
+func declaredSeparator(text []byte) string {
+	if len(text) > 5 && strings.EqualFold(string(text[:4]), "sep=") && (text[5] == '\r' || text[5] == '\n') && strings.IndexByte(separators, text[4]) >= 0 {
+		return string(text[4:5])
+	}
+	return ""
+}
+
+// splitSample splits at the separator under which most of the text is numbers.
+func splitSample(text []byte, options Options) (*sample, error) {
+	for _, given := range []string{options.Separator, declaredSeparator(text)} {
+		if given != "" {
+			return newSample(text, given[0]), nil
+		}
+	}
+	best := newSample(text, options.Usual)
+	for _, separator := range []byte(separators) {
+		if separator != options.Usual && bytes.IndexByte(text, separator) >= 0 {
+			if s := newSample(text, separator); s.beats(best) {
+				best = s
+			}
+		}
+	}
+	if best.separator == ',' || best.separator == ' ' {
+		return best.orOneColumn(newSample(text, '|'), options)
+	}
+	return best, nil
+}
+
+// score counts the bytes that are numbers, each with its separator. A header of the same width doubles it.
+func (s *sample) score() (score int) {
+	headed := false
+	for _, r := range s.rows {
+		if !r.hasNumber() {
+			headed = headed || len(r.cells) == s.width && s.width > 1
+			continue
+		}
+		for _, c := range r.cells {
+			if !c.isText {
+				score += len(c.shown) + 1
+			}
+		}
+	}
+	if headed {
+		return 2 * score
+	}
+	return score
+}
+
+func (s *sample) beats(other *sample) bool {
+	if s.separator == ' ' && other.width > 1 && other.score() > 0 && s.rows[len(s.rows)/2].count(isText) > 0 {
+		return false // the blanks are those of text or dates
+	}
+	if mine, theirs := s.score(), other.score(); mine != theirs {
+		return mine > theirs
+	}
+	if other.separator == ' ' && s.separator == '\t' {
+		return s.width >= other.width // only tabs can show an empty cell
+	}
+	return s.width > other.width && (s.separator != ' ' || s.score() > 0)
+}
+
+// orOneColumn decides whether rows like "1,5" or "1 500" are two cells or one. Only a header can say that they are one.
+func (s *sample) orOneColumn(whole *sample, options Options) (*sample, error) {
+	start := slices.IndexFunc(whole.rows, row.hasNumber)
+	if start < 0 || whole.width != 1 || slices.ContainsFunc(whole.rows[start:], func(r row) bool { return r.cells[0].isText }) {
+		return s, nil
+	}
+	first := whole.rows[start]
+	data := filter(s.rows, func(r row) bool { return r.line >= first.line })
+	above := filter(s.rows, func(r row) bool { return r.line < first.line })
+	split := slices.IndexFunc(data, func(r row) bool { return len(r.cells) > 1 })
+	switch {
+	case split < 0 || slices.ContainsFunc(above, func(r row) bool { return len(r.cells) == len(data[split].cells) }):
+		return s, nil
+	case s.separator == ',' && len(above) > 0 && len(above[len(above)-1].cells) > 1:
+		return s, nil
+	case s.separator == ',' && (options.Decimal == "," || options.Usual == '\t'):
+		return whole, nil
+	case len(above) == 0 || options.Decimal == "." && s.separator == ',':
+		return s, nil
+	case slices.ContainsFunc(data, s.isTornNumber) || findNamedHeader(whole.rows[:start], options.Columns) >= 0:
+		return whole, nil
+	case above[len(above)-1].next < first.line: // a title, set apart
+		return s, nil
+	}
+	line := data[split].line
+	torn := filter(whole.rows, func(r row) bool { return r.line >= line })[0].cells[0].shown
+	return nil, fmt.Errorf(`line %d: %q is ambiguous: pass separator=";" if it is one number, or separator=%q if it is several`, line, torn, string(s.separator))
+}
+
+// isTornNumber reports whether a row makes more sense as one number: its width is odd, or it has a cell like 05.
+func (s *sample) isTornNumber(r row) bool {
+	last := r.cells[len(r.cells)-1].shown
+	return len(r.cells) != s.width || len(last) > 1 && last[0] == '0' || r.cells[0].shown == "-0"
+}

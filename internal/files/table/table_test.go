@@ -1,0 +1,253 @@
+package table
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/dtype"
+)
+
+func read(text string, options Options) (*array.Array, error) {
+	if options.Usual == 0 {
+		options.Usual = ','
+	}
+	a := &array.Array{DType: options.DType}
+	var err error
+	a.Shape, err = Read(strings.NewReader(text), options, func(elements []byte) error {
+		a.Data = append(a.Data, elements...)
+		return nil
+	})
+	return a, err
+}
+
+// spell writes a matrix as "1 2 / 3 4".
+func spell(a *array.Array) string {
+	var words []string
+	for i := range a.Shape.Size() {
+		if i > 0 && i%a.Shape[1] == 0 {
+			words = append(words, "/")
+		}
+		words = append(words, a.DType.Describe(a.At(i)))
+	}
+	return strings.Join(words, " ")
+}
+
+func plain() Options { return Options{DType: dtype.F64} }
+
+func pick(columns ...any) Options {
+	options := plain()
+	for _, column := range columns {
+		name, _ := column.(string)
+		position, _ := column.(int)
+		options.Columns = append(options.Columns, Column{name, position})
+	}
+	return options
+}
+
+func utf16(order unicode.Endianness, mark unicode.BOMPolicy, text string) string {
+	encoded, _ := unicode.UTF16(order, mark).NewEncoder().String(text)
+	return encoded
+}
+
+type example struct {
+	name, text string
+	options    Options
+	want       string
+}
+
+const usual = "1 2.5 / -3 4000"
+
+var readable = []example{
+	{"plain", "1,2.5\n-3,4000", plain(), usual},
+	{"CR", "x,y\r1,2.5\r-3,4000\r", plain(), usual},
+	{"doubled CR", "x,y\r\r\n1,2.5\r\r\n-3,4000\r\r\n", plain(), usual},
+	{"padding", " x , y \n 1 ,\t2.5\u00a0\n-3, \"4000\" \n\x1a", pick("x", "y"), usual},
+	{"semicolons", "x;y\n1;2,5\n-3;4.000\n", plain(), usual},
+	{"semicolons with points", "1;2.5\n-3;4000\n", plain(), usual},
+	{"semicolons, three decimals", "1,125;2,250\n", plain(), "1.125 2.25"},
+	{"tabs in a .csv", "x\ty\n1\t2,5\n-3\t4 000\n", plain(), usual},
+	{"commas in a .tsv", "x,y\n1,2.5\n-3,4000\n", Options{DType: dtype.F64, Usual: '\t'}, usual},
+	{"tabs in a .txt", "1\t\t3\n4\t\t6\n", Options{DType: dtype.F64, Usual: ' '}, "1 NaN 3 / 4 NaN 6"},
+	{"bars", "x|y\n1|2.5\n-3|4000\n", plain(), usual},
+	{"blanks", "Run of the day\n  x    y\n  1  2.5\n -3 4000\n", pick("x", "y"), usual},
+	{"blanks that could be grouping", "1 100\n2 200\n", plain(), "1 100 / 2 200"},
+	{"declared separator", "sep=;\r\n1;2,5\r\n-3;4000\r\n", plain(), usual},
+	{"quoted decimal commas", "x,y\n1,\"2,5\"\n-3,4000\n", plain(), usual},
+	{"grouped thousands", "x,y\n1,2.5\n-3,\"4,000\"\n", plain(), usual},
+	{"ornaments", "x;y\n$1.00;250%\n(3);4'000 €\n", plain(), usual},
+	{"typeset signs", "x,y\n=\"01\",2.5D0\n−3,'4000\n", plain(), usual},
+	{"words", "1,NA,TRUE\n#N/A,-Infinity,false\n", plain(), "1 NaN 1 / NaN -Inf 0"},
+	{"UTF-16", utf16(unicode.LittleEndian, unicode.UseBOM, "θ\ty\r\n1\t2.5\r\n-3\t4000\r\n"), pick("θ", "y"), usual},
+	{"UTF-16 unmarked", utf16(unicode.BigEndian, unicode.IgnoreBOM, "1,2.5\n-3,4000\n"), plain(), usual},
+	{"Windows-1252", "L\xe4nge;y\n1;2,5\n-3;4\xa0000\n", pick("Länge", "y"), usual},
+	{"letter case", "X,Mean Y\n1,2.5\n-3,4000\n", pick("x", "mean_y"), usual},
+	{"exact case first", "X,x\n2.5,1\n4000,-3\n", pick("x", "X"), usual},
+	{"from the end", "a,1,2.5\nb,-3,4000\n", pick(-2, -1), usual},
+	{"title with commas", "Sales, north, 2024\n\nx,y\n1,2.5\n-3,4000\n", plain(), usual},
+	{"title alone", "Readings\n1,2.5\n-3,4000\n", plain(), usual},
+	{"notes with numbers", "Report\n2024\nRate,1000\n\nx,y\n1,2.5\n-3,4000\n", plain(), usual},
+	{"notes above a text column", "Title,,\nYear,2024,\n,,\nname,x,y\na,1,2.5\nb,-3,4000\n", pick(1, 2), usual},
+	{"units", "x,y\ns,°C\n1,2.5\n-3,4000\n", pick("x", "y"), usual},
+	{"comments", "# made by hand\n# x y\n1 2.5\n# halfway\n#7 8\n-3 4000\n", pick("x", "y"), usual},
+	{"colours are not comments", "#ff0000,1,2.5\n#00ff00,-3,4000\n", pick(1, 2), usual},
+	{"footnote", "x,y\n1,2.5\n-3,4000\n,\nSource: the lab,\nEnd of report\n", plain(), usual},
+	{"joined files", "x,y\n1,2.5\n\ufeffx,y\n-3,4000\n", plain(), usual},
+	{"separator at each end", ",x,y,\n,1,2.5,\n,-3,4000,\n", plain(), usual},
+	{"separator after the data only", "x,y\n1,2.5,\n-3,4000,\n", plain(), usual},
+	{"named empty column", "x,y\n1,\n2,\n", plain(), "1 NaN / 2 NaN"},
+	{"gaps first", ",2\n,\n3,\n", plain(), "NaN 2 / 3 NaN"},
+	{"missing first row", "x,y\nNA,NA\n1,2\n", plain(), "NaN NaN / 1 2"},
+	{"R's row names", "\"x\",\"y\"\n\"a\",1,2.5\n\"b\",-3,4000\n", pick("x", "y"), usual},
+	{"pandas's numbered header", ",0,1\n0,1,2.5\n1,-3,4000\n", pick(1, 2), usual},
+	{"years as a header", "city,2023,2024\nOslo,1,2.5\nRome,-3,4000\n", pick(1, 2), usual},
+	{"numbers as names", "city,5,10\nOslo,1,2.5\nRome,-3,4000\n", pick("5", "10"), usual},
+	{"dates with blanks", "1 May 2024 10 00,1,2.5\n2 May 2024 10 00,-3,4000\n", pick(1, 2), usual},
+	{"lines in a cell", "note,x,y\n\"a\n\"\"b\"\",\nc\",1,2.5\n5\" disk,-3,4000\n", pick("x", "y"), usual},
+	{"one column of decimal commas", "Preis\n1,5\n2\n3,25\n", plain(), "1.5 / 2 / 3.25"},
+	{"one column, named", "Preis\n1,5\n3,25\n", pick("Preis"), "1.5 / 3.25"},
+	{"one column with a gap", "x\n1\n\"\"\n\n3\n", plain(), "1 / NaN / 3"},
+	{"two columns, no header", "1,5\n3,25\n", plain(), "1 5 / 3 25"},
+	{"decimal given", "\"1,234\",5\n", Options{DType: dtype.F64, Decimal: "."}, "1234 5"},
+	{"separator given", "1,5\n", Options{DType: dtype.F64, Separator: ";"}, "1.5"},
+	{"header alone", "x,y\n", pick("y"), ""},
+	{"exact integers", "9007199254740993.0,1e3,-0\n", Options{DType: dtype.I64}, "9007199254740993 1000 0"},
+	{"f32 rounds once", "7.038531e-26\n", Options{DType: dtype.F32}, "7.038531e-26"},
+}
+
+var refused = []example{
+	{"no rows", "\n \n", plain(), "no rows"},
+	{"binary", "ab\x00\x00\x01", plain(), "zero bytes"},
+	{"short row", "1,2,3\n\n4,5\n6,7,8\n", plain(), "line 3: the row has 2 cells"},
+	{"short first row", "1,2\n3,4,5\n6,7,8\n", plain(), "line 1: the row has 2 cells"},
+	{"short last row", "1,2\n3\n", plain(), "line 2: the row has 1 cell"},
+	{"unquoted decimal commas", "x,y\n1,5,2,5\n3,5,4,5\n", plain(), "line 2: the row has 4 cells"},
+	{"wide header", "x,y,z\n1,2\n3,4\n", plain(), "line 2: the row has 2 cells"},
+	{"typo in the first row", "1,2x\n3,4\n5,6\n", plain(), `line 1: "2x"`},
+	{"typo under the header", "x,y\nl,2\n3,4\n5,6\n", plain(), `line 2: "l" in column "x"`},
+	{"words before the numbers", "name,x\na,soon\nb,1\nc,2\n", pick("x"), `line 2: "soon"`},
+	{"remark between rows", "x,y\n1,2\nsecond run,\n3,4\n", plain(), `line 3: "second run"`},
+	{"totals", "x,y\n1,2\n3,4\n5,6\nTotal,12\n", plain(), `line 5: "Total"`},
+	{"text column", "x,city\n1,Oslo\n", plain(), `column "city" is not a number; pick`},
+	{"only text", "a,b\nc,d\n", plain(), `line 2: "c"`},
+	{"line after a cell with lines", "a,x\n\"p\nq\",1\nr,?\n", pick("x"), "line 4"},
+	{"open quote", "x,y\n1,2\n3,\"4\n5,6\n", plain(), "line 3: a quote is never closed"},
+	{"thousands or fraction", "x,y\n1,\"1,234\"\n", plain(), `line 2: "1,234" in column "y" is ambiguous`},
+	{"thousands or fraction, by semicolons", "1;1.234\n2;567\n", plain(), "ambiguous"},
+	{"one column or two", "Preis\n1,5\n3,25\n", plain(), `line 2: "1,5" is ambiguous`},
+	{"date", "x;y\n1.2.2024;2\n", plain(), "not a number"},
+	{"absent name", "x,y\n1,2\n", pick("z"), `no column "z": the header has "x" "y"`},
+	{"no header", "1,2\n", pick("z"), "no header"},
+	{"absent position", "1,2\n", pick(2), "position 2"},
+	{"repeated name", "x,x\n1,2\n", pick("x"), "both named"},
+	{"fraction as integer", "1,2.5\n", Options{DType: dtype.I32}, "not a whole number"},
+	{"gap as integer", "1,,3\n", Options{DType: dtype.I32}, "missing value"},
+	{"past the range", "256\n", Options{DType: dtype.U8}, "does not fit in u8"},
+	{"odd separator", "1\n", Options{Separator: "ab"}, "separator="},
+}
+
+// inChunks runs a test with chunks of the usual size, and with chunks so small that every row meets a cut.
+func inChunks(t *testing.T, examples []example, test func(*testing.T, example)) {
+	defer func(size int) { chunkBytes = size }(chunkBytes)
+	for _, chunkBytes = range []int{chunkBytes, 1, 7} {
+		for _, e := range examples {
+			t.Run(fmt.Sprint(e.name, "/", chunkBytes), func(t *testing.T) { test(t, e) })
+		}
+	}
+}
+
+func TestReadsTablesAsPeopleSaveThem(t *testing.T) {
+	inChunks(t, readable, func(t *testing.T, e example) {
+		a, err := read(e.text, e.options)
+		require.NoError(t, err)
+		assert.Equal(t, e.want, spell(a))
+	})
+}
+
+func TestRefusalsNameTheCause(t *testing.T) {
+	inChunks(t, refused, func(t *testing.T, e example) {
+		_, err := read(e.text, e.options)
+		assert.ErrorContains(t, err, e.want)
+	})
+}
+
+func TestLinesAreCountedPastTheSample(t *testing.T) {
+	_, err := read("x,y\r\n"+strings.Repeat("1.5,2.5\r\n", 200_000)+"3\r\n", plain())
+	assert.ErrorContains(t, err, "line 200002:")
+}
+
+func TestReadErrorIsNotAnEnd(t *testing.T) {
+	r := io.MultiReader(strings.NewReader("1,2\n3,4"), iotest.ErrReader(io.ErrUnexpectedEOF))
+	_, err := Read(r, Options{DType: dtype.F32, Usual: ','}, func([]byte) error { return nil })
+	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
+
+func TestWritingKeepsEveryBit(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, d := range dtype.All {
+		for _, separator := range []byte(",\t ") {
+			for _, columns := range []int{1, 2, 5} {
+				want := array.New(d, array.Shape{100, columns})
+				for i := range want.Shape.Size() {
+					if want.Set(i, dtype.Bits(random.Uint64())); d == dtype.Bool || want.Float(i) != want.Float(i) {
+						want.Set(i, d.FromInt(int64(i%2)))
+					}
+				}
+				var text bytes.Buffer
+				_, err := io.Copy(NewWriter(&text, d, columns, separator), iotest.OneByteReader(bytes.NewReader(want.Data)))
+				require.NoError(t, err)
+				got, err := read(text.String(), Options{DType: d, Usual: separator})
+				require.NoError(t, err)
+				require.Equal(t, want, got, "%v with %q", d, separator)
+			}
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, e := range append(readable, refused...) {
+		f.Add(e.text, "x", uint8(e.options.DType))
+		f.Add(e.text, "", uint8(e.options.DType))
+	}
+	f.Fuzz(func(t *testing.T, text, column string, d uint8) {
+		options := Options{DType: dtype.All[int(d)%len(dtype.All)]}
+		if column != "" {
+			options.Columns = []Column{{Name: column}}
+		}
+		if a, err := read(text, options); err == nil {
+			require.Len(t, a.Data, a.Shape.Size()*a.DType.Size())
+		}
+	})
+}
+
+// BenchmarkRead parses 100 MB in each of three common spellings.
+func BenchmarkRead(b *testing.B) {
+	for name, number := range map[string]func() string{
+		"six digits": func() string { return strconv.FormatFloat(rand.NormFloat64(), 'f', 6, 64) },
+		"savetxt":    func() string { return strconv.FormatFloat(rand.NormFloat64(), 'e', 18, 64) },
+		"pixels":     func() string { return strconv.Itoa(rand.IntN(256)) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			var rows strings.Builder
+			for i := 1; rows.Len() < 1e6 || i%20 != 1; i++ {
+				rows.WriteString(number() + map[bool]string{false: ",", true: "\n"}[i%20 == 0])
+			}
+			text := strings.Repeat(rows.String(), 100)
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				_, err := Read(strings.NewReader(text), Options{DType: dtype.F32, Usual: ','}, func([]byte) error { return nil })
+				require.NoError(b, err)
+			}
+		})
+	}
+}
