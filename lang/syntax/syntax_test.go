@@ -1,0 +1,167 @@
+package syntax
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// spell writes an expression with every grouping in parentheses.
+func spell(expression Expr) string {
+	switch e := expression.(type) {
+	case nil:
+		return ""
+	case *Name:
+		return e.Name
+	case *Literal:
+		return fmt.Sprintf("%#v", e.Value)
+	case *Unary:
+		return "(" + e.Op + " " + spell(e.X) + ")"
+	case *Chain:
+		text := spell(e.First)
+		for _, link := range e.Links {
+			text = "(" + text + " " + link.Op + " " + spell(link.Y) + ")"
+		}
+		return text
+	case *Tuple:
+		return "<" + spellAll(e.Items...) + ">"
+	case *List:
+		return "[" + spellAll(e.Items...) + "]"
+	case *Call:
+		return spell(e.Func) + "(" + spellAll(e.Args...) + ")" + strings.Join(e.Keywords, ",")
+	case *Index:
+		return spell(e.X) + "[" + spell(e.Key) + "]"
+	case *Slice:
+		return spell(e.Start) + ":" + spell(e.Stop) + ":" + spell(e.Step)
+	case *Field:
+		return spell(e.X) + "." + e.Name
+	}
+	f := expression.(*Function)
+	return "{" + strings.Join(f.Params, " ") + " -> " + spell(f.Body[0].(*Return).Value) + "}"
+}
+
+func spellAll(items ...Expr) string {
+	var parts []string
+	for _, item := range items {
+		parts = append(parts, spell(item))
+	}
+	return strings.Join(parts, " ")
+}
+
+var expressions = map[string]string{
+	"a - b - c * d":                  "((a - b) - (c * d))",
+	"-a ** -b ** c * d":              "((- (a ** (- (b ** c)))) * d)",
+	"not a < b and c or d":           "(((not (a < b)) and c) or d)",
+	"a | b ^ c & d << e + f":         "(a | (b ^ (c & (d << (e + f)))))",
+	"(), (a), (a,), [a, b,],":        "<<> a <a> [a b]>",
+	"x[a:, ::-b, c][d,].T":           "x[<a:: ::(- b) c>][<d>].T",
+	"f(a, k=fn(x) = x + a,)":         "f(a {x -> (x + a)})k",
+	"1_0, 010, 0xff, 1., .5e1, 1e-3": "<10 10 255 1 5 0.001>",
+	`'a"\'', "\tθ\x41"`:              `<"a\"'" "\tθA">`,
+	"\ufeffθ +\r\n  # why\n 2":       "(θ + 2)",
+	"[a,\n b\n]":                     "[a b]",
+}
+
+func TestExpressions(t *testing.T) {
+	for text, want := range expressions {
+		program, err := Parse("f", text, Interactive)
+		require.NoError(t, err, text)
+		assert.Equal(t, want, spell(program.Body[0].(*Bare).X), text)
+	}
+}
+
+var mistakes = map[string]string{
+	"x = 1 y = 2":                       "1:7: unexpected y",
+	"x = (1,\n 2":                       "1:5: this ( is never closed",
+	"x = f([1)":                         "1:7: this [ is not closed",
+	"x = 1)":                            "1:6: unexpected )",
+	"θ = [1 2]":                         "1:8: unexpected 2: is a comma missing",
+	"x = 1 + * 2":                       "1:9: unexpected *",
+	"x = 2x":                            "1:5: 2x is not a number",
+	"x = 99999999999999999999":          "1:5: the integer",
+	`x = "a`:                            "1:5: this string is not closed",
+	`x = "\d"`:                          `1:5: unknown escape \d`,
+	"x = a && b":                        "1:7: unexpected &&: write and",
+	"x = 0 < a < 2":                     "1:11: comparisons do not chain",
+	"f(x) = 1":                          "1:1: cannot assign to a call",
+	"a, b += 1":                         "1:6: += takes a single target",
+	"f(a=1, 2)":                         "1:8: an argument without a keyword",
+	"fn f(a, a) = 1":                    "1:9: two parameters",
+	"fn f(a) { a }":                     "1:11: the value of this expression is not used: is a return",
+	"x = a\n - b":                       "2:2: the value of this expression is not used: to continue",
+	"return 1":                          "1:1: return is outside",
+	"for i in x { f = fn() { break } }": "1:25: break and continue belong",
+	"if a: x = 1":                       "1:5: unexpected :",
+	"if a = 1 { }":                      "1:6: unexpected =",
+	"x = y[]":                           "1:6: an index is missing",
+	"x = ;":                             "1:5: unexpected ;",
+	"x = \xff":                          "1:5: the source is not UTF-8",
+}
+
+func TestMistakes(t *testing.T) {
+	for text, want := range mistakes {
+		_, err := Parse("f", text, Script)
+		assert.ErrorContains(t, err, "f:"+want, text)
+	}
+}
+
+func TestLimits(t *testing.T) {
+	for _, piece := range []string{"(", "-", "fn() = ", "2 ** ", "not "} {
+		_, err := Parse("f", "x = "+strings.Repeat(piece, 300)+"1", Script)
+		assert.ErrorContains(t, err, "limit of 256", piece)
+	}
+	_, err := Parse("f", "x = y"+strings.Repeat(".T", 5000), Script)
+	assert.ErrorContains(t, err, "limit of 256")
+	_, err = Parse("f", strings.Repeat(" ", MaxSource+1), Script)
+	assert.ErrorContains(t, err, "16 MiB")
+
+	flat := "x = " + strings.Repeat("-(", 250) + "1" + strings.Repeat(")", 250) + strings.Repeat(" + 1", 5000) +
+		"\nif x { }" + strings.Repeat(" else if x { }", 500)
+	_, err = Parse("f", flat, Script)
+	assert.NoError(t, err)
+}
+
+func TestIncomplete(t *testing.T) {
+	for text, want := range map[string]bool{"f(1,": true, "if a {\n b = 1": true, "x =": true, "x = 1 *\n": true, "x = )": false, "x = 'a": false} {
+		_, err := Parse("f", text, Interactive)
+		assert.Equal(t, want, err.(*Error).Incomplete, text)
+	}
+}
+
+func TestLiveness(t *testing.T) {
+	program, err := Parse("f", `fn f(x) {
+		while x {
+			for i in x {
+				if x { x += earlier }
+				scratch, earlier, kept, replaced = i, i, i, i
+				x += scratch
+			}
+		}
+		replaced = 1
+		return fn() = kept + replaced
+	}`, Script)
+	require.NoError(t, err)
+	live := map[string]bool{}
+	for _, v := range program.Body[0].(*Assign).Value.(*Function).Body[0].(*While).Body[0].(*For).Assigned {
+		live[v.Name.Name] = v.Live
+	}
+	assert.Equal(t, map[string]bool{"i": false, "x": true, "scratch": false, "earlier": true, "kept": true, "replaced": false}, live)
+}
+
+// FuzzParse checks that any text gives a program, or an error that points into the text.
+func FuzzParse(f *testing.F) {
+	for _, seeds := range []map[string]string{expressions, mistakes} {
+		for text := range seeds {
+			f.Add(text)
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := Parse("f", text, Script); err != nil {
+			pos := err.(*Error).Pos
+			require.True(t, pos.Line >= 1 && pos.Line <= strings.Count(text, "\n")+1 && pos.Column >= 1, err)
+		}
+	})
+}
