@@ -1,0 +1,114 @@
+package numpy
+
+import (
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/graph"
+)
+
+// An Operand is a *graph.Node, or a number: a bool, an int64, a float64 or an Unknown.
+// A number takes the dtype of the array that it meets.
+type Operand = any
+
+// An Unknown is a number whose value is not known yet, such as the variable of a staged loop.
+type Unknown interface {
+	Kind() dtype.DType // Bool, I64 or F64
+	Node(dtype.DType) *graph.Node
+}
+
+// Kind gives Bool, I64 or F64 for a number. For anything else ok is false.
+func Kind(x any) (kind dtype.DType, ok bool) {
+	switch x := x.(type) {
+	case bool:
+		return dtype.Bool, true
+	case int64:
+		return dtype.I64, true
+	case float64:
+		return dtype.F64, true
+	case Unknown:
+		return x.Kind(), true
+	}
+	return 0, false
+}
+
+// Common gives the dtype to which operands promote.
+func (o *Ops) Common(operands ...Operand) dtype.DType {
+	var arrays, numbers dtype.DType
+	for _, x := range operands {
+		if kind, ok := Kind(x); ok {
+			numbers = max(numbers, kind)
+		} else {
+			arrays = dtype.Promote(arrays, x.(*graph.Node).DType)
+		}
+	}
+	switch {
+	case numbers == dtype.F64 && !arrays.IsFloat():
+		return o.Float
+	case numbers == dtype.I64 && arrays == dtype.Bool:
+		return dtype.I64
+	}
+	return arrays
+}
+
+// Floating is d if that is a float, else the default float.
+func (o *Ops) Floating(d dtype.DType) dtype.DType {
+	if d.IsFloat() {
+		return d
+	}
+	return o.Float
+}
+
+// Element converts a bool, int64 or float64 to d. An integer that does not fit is an error.
+func Element(number any, d dtype.DType) dtype.Bits {
+	switch x := number.(type) {
+	case bool:
+		return d.Convert(dtype.Bool, dtype.FromBool(x))
+	case int64:
+		if lowest, highest := d.Limits(); d.IsInt() && (x < lowest || x > highest) {
+			Failf("the integer %d does not fit in %v", x, d)
+		}
+		return d.FromInt(x)
+	}
+	return d.FromFloat(number.(float64))
+}
+
+// To makes an array of type d from an operand.
+func (o *Ops) To(x Operand, d dtype.DType) *graph.Node {
+	switch x := x.(type) {
+	case *graph.Node:
+		return o.Cast(x, d)
+	case Unknown:
+		return x.Node(d)
+	}
+	return o.Const(d, Element(x, d))
+}
+
+// Array makes an array of an operand, in the dtype that it has when it meets no other.
+func (o *Ops) Array(x Operand) *graph.Node { return o.To(x, o.Common(x)) }
+
+// Wide makes a float array in which to compute a composite function of x. The result is then cast to d.
+func (o *Ops) Wide(x Operand) (wide *graph.Node, d dtype.DType) {
+	d = o.Floating(o.Common(x))
+	return o.To(x, d.Working()), d
+}
+
+// alike casts operands to d, and broadcasts them to one shape.
+func (o *Ops) alike(d dtype.DType, operands ...Operand) []*graph.Node {
+	nodes := make([]*graph.Node, len(operands))
+	for i, x := range operands {
+		nodes[i] = o.To(x, d)
+	}
+	return o.BroadcastAll(nodes...)
+}
+
+// BroadcastAll broadcasts nodes to one shape, in place.
+func (o *Ops) BroadcastAll(nodes ...*graph.Node) []*graph.Node {
+	var shape array.Shape
+	for _, n := range nodes {
+		shape = BroadcastShapes(shape, n.Shape)
+	}
+	for i, n := range nodes {
+		nodes[i] = o.Broadcast(n, shape)
+	}
+	return nodes
+}
