@@ -251,3 +251,15 @@ func BenchmarkRead(b *testing.B) {
 		})
 	}
 }
+
+func TestShortNumbersRoundAsStrconvDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 100_000 {
+		text := strconv.FormatFloat(random.NormFloat64()*float64(int64(1)<<random.IntN(30)), 'f', random.IntN(12), 64)
+		for _, d := range []dtype.DType{dtype.F32, dtype.F64} {
+			if got, err := parseCell([]byte(text), '.', d); err != nil || got != toFloat(text, d) {
+				t.Fatalf("%s as %v gave %s, %v", text, d, d.Describe(got), err)
+			}
+		}
+	}
+}
