@@ -37,11 +37,10 @@ func Jacobian(g *graph.Graph, outputs, variables []*graph.Node) (values []*graph
 	columns = batch.lifted(columns)
 	blocks = make([][]node, len(outputs))
 	for i, y := range outputs {
-		if !batch.isWide(values[i]) {
-			values[i] = batch.plain(values[i])
-		} else {
+		if size == 0 || batch.isWide(values[i]) {
 			values[i] = y
 		}
+		values[i] = batch.plain(values[i])
 		for j, x := range variables {
 			var block node
 			if forward {
