@@ -1,0 +1,19 @@
+package emulator
+
+import (
+	"sync"
+
+	"github.com/ebitengine/purego"
+)
+
+var controls = sync.OnceValue(func() (c controlFunctions) {
+	library, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW)
+	if err != nil {
+		panic("this process does not run under the CUDA emulator: " + err.Error())
+	}
+	purego.RegisterLibFunc(&c.fail, library, "emulator_fail")
+	purego.RegisterLibFunc(&c.calls, library, "emulator_calls")
+	purego.RegisterLibFunc(&c.live, library, "emulator_live")
+	purego.RegisterLibFunc(&c.mistakes, library, "emulator_mistakes")
+	return c
+})

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package emulator
+
+func controls() controlFunctions { panic(ErrUnavailable) }

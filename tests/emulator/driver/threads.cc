@@ -1,0 +1,314 @@
+// The scheduler. A thread runs until it waits or ends. One that ends hands its stack straight to the next, so a kernel
+// that never waits runs as a plain loop. Woken threads go first: a warp thus runs as far ahead of the others as its
+// barriers allow, which is the order most likely to show that one is missing.
+#include "threads.h"
+
+#include <cstdarg>
+#include <cstdio>
+
+#include "half.h"
+#include "settings.h"
+
+using namespace emulated;
+
+// Saves the registers that a callee must keep, stores the stack pointer in *from, and resumes `to`.
+extern "C" void switch_context(void** from, void* to);
+asm(R"(
+  .pushsection .text
+  .hidden switch_context
+  .globl switch_context
+switch_context:
+  push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
+  mov %rsp, (%rdi)
+  mov %rsi, %rsp
+  pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
+  ret
+  .popsection
+)");
+
+Grid grid;
+
+namespace {
+
+constexpr unsigned max_threads = max_block_threads * max_cluster_blocks;
+const bool reverse = setting("EMULATED_REVERSE", 0);
+
+Thread threads[max_threads];
+Thread* ready[max_threads];  // a stack
+char* spare_stacks[max_threads];
+unsigned ready_count, spare_count, stacks_made, cluster_arrived;
+Time cluster_opened;
+void** arguments;
+void *host_context, *dead_context;
+Error outcome;
+
+// Calls visit on 0 … count-1, so that what it pushes on the ready stack is popped in the chosen order.
+template <class Visit> void for_pushing(unsigned count, Visit visit) {
+  for (unsigned i = 0; i < count; i++) visit(reverse ? i : count - 1 - i);
+}
+
+void wake(Thread& thread) {
+  thread.wait = Wait::Nothing;
+  ready[ready_count++] = &thread;
+}
+
+void fiber_main();
+
+void* new_context(Thread& thread) {
+  thread.stack = spare_count ? spare_stacks[--spare_count] : grid.stacks + stacks_made++ * stack_bytes;
+  size_t stagger = (thread.stack - grid.stacks) / stack_bytes % 61 * 1088;  // or all would share their cache sets
+  auto top = reinterpret_cast<void**>(thread.stack + stack_bytes - stagger);
+  top[-1] = nullptr;
+  top[-2] = reinterpret_cast<void*>(fiber_main);
+  return top - 8;  // below the six saved registers
+}
+
+// Gives the processor to the next ready thread, or to the host if there is none.
+void yield(void** from) {
+  if (ready_count == 0) return switch_context(from, host_context);
+  Thread& next = *ready[--ready_count];
+  if (&next == grid.current) return;
+  grid.current = &next;
+  switch_context(from, next.context ? next.context : new_context(next));
+}
+
+void fiber_main() {
+  for (;;) {
+    Thread& thread = *grid.current;
+    grid.kernel->entry->run(arguments);
+    thread.wait = Wait::Exited;
+    thread.block->finished++;
+    if (ready_count == 0 || ready[ready_count - 1]->context) {
+      spare_stacks[spare_count++] = thread.stack;
+      yield(&dead_context);
+    }
+    grid.current = ready[--ready_count];
+    grid.current->stack = thread.stack;
+  }
+}
+
+uint3 unravel(uint64_t number, uint3 size) {
+  return {unsigned(number % size.x), unsigned(number / size.x % size.y), unsigned(number / size.x / size.y)};
+}
+
+void start_block(unsigned rank, uint64_t number) {
+  Block& block = grid.blocks[rank];
+  block.index = unravel(number, grid.size);
+  block.arrived = block.votes = block.finished = 0;
+  poison(block.shared, grid.kernel->shared_bytes);
+  for_pushing(grid.threads, [&](unsigned i) {
+    Thread& thread = block.threads[i];
+    thread.context = nullptr;
+    thread.arrivals = thread.departures = 0;
+    wake(thread);
+  });
+}
+
+// Sets what is the same in every cluster of the grid.
+void lay_out_block(unsigned rank) {
+  Block& block = grid.blocks[rank];
+  block.rank = rank;
+  block.shared = grid.shared + rank * shared_stride;
+  block.threads = threads + rank * grid.threads;
+  for (unsigned i = 0; i < grid.threads; i++) {
+    block.threads[i].block = &block;
+    block.threads[i].number = i;
+    block.threads[i].index = unravel(i, grid.block_size);
+    if (i % 32 == 0) block.warps[i / 32] = {block.threads + i, 0, 0};
+    block.warps[i / 32].present |= 1u << i % 32;
+  }
+}
+
+void describe_place() {
+  const Thread& thread = *grid.current;
+  uint3 b = thread.block->index, t = thread.index;
+  fprintf(stderr, "emulator: kernel %s, block (%u,%u,%u), thread (%u,%u,%u): ", grid.kernel->name, b.x, b.y, b.z, t.x, t.y, t.z);
+}
+
+// Once nothing can run, any thread that has not ended waits for one that will never come.
+Error check_all_ended() {
+  unsigned finished = 0;
+  for (unsigned rank = 0; rank < grid.cluster_blocks; rank++) finished += grid.blocks[rank].finished;
+  if (finished == grid.threads * grid.cluster_blocks) return Success;
+  for (grid.current = threads; grid.current->wait == Wait::Exited;) grid.current++;
+  describe_place();
+  if (grid.current->wait == Wait::Cluster) {
+    fprintf(stderr, "some threads never reach the cluster's barrier\n");
+  } else {
+    const char* what = grid.current->wait == Wait::Barrier ? "barrier" : "warp operation";
+    fprintf(stderr, "some threads never reach the %s on line %d\n", what, grid.current->line);
+  }
+  return LaunchFailed;
+}
+
+Error run_cluster(uint64_t first_block) {
+  grid.serial += max_cluster_blocks;
+  grid.cluster_started = ++grid.now;
+  grid.cluster_phase = cluster_arrived = 0;
+  grid.current = nullptr;
+  for_pushing(grid.cluster_blocks, [&](unsigned rank) { start_block(rank, first_block + rank); });
+  yield(&host_context);
+  return outcome ? outcome : check_all_ended();
+}
+
+unsigned source_lane(WarpOp op, int lane, int operand, int width) {
+  int first = lane & -width;
+  switch (op) {
+    case ShuffleIndex: return first + (operand & (width - 1));
+    case ShuffleUp: return lane - operand < first ? lane : lane - operand;
+    case ShuffleDown: return lane + operand >= first + width ? lane : lane + operand;
+    default: return (lane ^ operand) >= first + width ? lane : lane ^ operand;
+  }
+}
+
+uint64_t lanes_holding(const Warp& warp, unsigned mask, uint64_t value) {
+  unsigned found = 0;
+  for (unsigned rest = mask; rest; rest &= rest - 1) {
+    if (warp.lanes[__builtin_ctz(rest)].value == value) found |= rest & -rest;
+  }
+  return found;
+}
+
+// Gives each lane its result and wakes it, unless some of them wait at another operation.
+void complete(Warp& warp, WarpOp op, unsigned mask) {
+  for (unsigned rest = mask; rest; rest &= rest - 1) {
+    const Thread& lane = warp.lanes[__builtin_ctz(rest)];
+    if (lane.op != op || lane.mask != mask) return;
+  }
+  warp.waiting &= ~mask;
+  uint64_t ballot = op == Ballot ? lanes_holding(warp, mask, 1) : 0;
+  if (op == SyncWarp) grid.now++;
+  for_pushing(32, [&](unsigned i) {
+    if (!(mask >> i & 1)) return;
+    Thread& lane = warp.lanes[i];
+    if (op == SyncWarp) lane.warp_synced = grid.now;
+    else if (op == Ballot) lane.result = ballot;
+    else if (op == Match) lane.result = lanes_holding(warp, mask, lane.value);
+    else if (mask >> lane.source & 1) lane.result = warp.lanes[lane.source].value;
+    else poison(&lane.result, sizeof lane.result);
+    wake(lane);
+  });
+}
+
+}  // namespace
+
+Error run_grid(const Kernel& kernel, uint3 size, uint3 block_size, void** kernel_arguments) {
+  if (!grid.stacks) {
+    grid.stacks = map_lazily(max_threads * stack_bytes);
+    grid.shared = map_lazily((max_cluster_blocks + 1) * shared_stride) + shared_stride;
+  }
+  grid.kernel = &kernel;
+  grid.size = size;
+  grid.block_size = block_size;
+  grid.threads = block_size.x * block_size.y * block_size.z;
+  grid.cluster_blocks = kernel.entry->cluster ? kernel.entry->cluster : 1;
+  grid.launched = ++grid.now;
+  arguments = kernel_arguments;
+  outcome = Success;
+  ready_count = spare_count = stacks_made = 0;
+  for (unsigned rank = 0; rank < grid.cluster_blocks; rank++) lay_out_block(rank);
+
+  uint64_t clusters = uint64_t(size.x) * size.y * size.z / grid.cluster_blocks;
+  for (uint64_t i = 0; i < clusters; i++) {
+    if (Error error = run_cluster((reverse ? clusters - 1 - i : i) * grid.cluster_blocks)) return error;
+  }
+  return Success;
+}
+
+void fault(Error error, const char* format, ...) {
+  describe_place();
+  va_list details;
+  va_start(details, format);
+  vfprintf(stderr, format, details);
+  va_end(details);
+  fputc('\n', stderr);
+  outcome = error;
+  switch_context(&dead_context, host_context);
+  __builtin_unreachable();
+}
+
+uint3 emulated_coordinate(Coordinate which) {
+  switch (which) {
+    case ThreadIdx: return grid.current->index;
+    case BlockIdx: return grid.current->block->index;
+    case BlockDim: return grid.block_size;
+    case GridDim: return grid.size;
+    default: return {grid.current->block->rank, grid.cluster_blocks, 0};
+  }
+}
+
+int emulated_barrier(int line, Vote vote, int predicate) {
+  Thread& thread = *grid.current;
+  Block& block = *thread.block;
+  if (block.arrived && block.line != line) {
+    fault(LaunchFailed, "it reaches the barrier on line %d while others wait at the one on line %d", line, block.line);
+  }
+  block.line = thread.line = line;
+  block.votes += predicate != 0;
+  thread.wait = Wait::Barrier;
+  if (++block.arrived == grid.threads) {
+    for_pushing(grid.threads, [&](unsigned i) {
+      block.threads[i].result = block.votes;
+      wake(block.threads[i]);
+    });
+    block.arrived = block.votes = 0;
+    block.opened = ++grid.now;
+  }
+  yield(&thread.context);
+  return vote == Count ? thread.result : vote == All ? thread.result == grid.threads : thread.result != 0;
+}
+
+unsigned long long emulated_warp(int line, WarpOp op, unsigned mask, unsigned long long value, int operand, int width) {
+  Thread& thread = *grid.current;
+  Warp& warp = thread.block->warps[thread.number / 32];
+  unsigned lane = thread.number % 32;
+  if (!(mask >> lane & 1)) fault(IllegalInstruction, "the mask %#x on line %d leaves out the calling lane", mask, line);
+  if (width < 1 || width > 32 || width & (width - 1)) fault(IllegalInstruction, "a shuffle of width %d on line %d", width, line);
+  thread.wait = Wait::Warp;
+  thread.line = line;
+  thread.op = op;
+  thread.mask = mask &= warp.present;
+  thread.value = value;
+  thread.source = source_lane(op, lane, operand & 31, width);
+  warp.waiting |= 1u << lane;
+  if ((warp.waiting & mask) == mask) complete(warp, op, mask);
+  yield(&thread.context);
+  return thread.result;
+}
+
+void emulated_cluster_arrive() {
+  Thread& thread = *grid.current;
+  if (thread.arrivals++ != thread.departures) fault(LaunchFailed, "it arrives at the cluster's barrier twice without waiting");
+  if (++cluster_arrived < grid.threads * grid.cluster_blocks) return;
+  for_pushing(cluster_arrived, [](unsigned i) {
+    if (threads[i].wait == Wait::Cluster) wake(threads[i]);
+  });
+  cluster_arrived = 0;
+  grid.cluster_phase++;
+  cluster_opened = ++grid.now;
+}
+
+void emulated_cluster_wait() {
+  Thread& thread = *grid.current;
+  if (++thread.departures != thread.arrivals) fault(LaunchFailed, "it waits at the cluster's barrier without arriving");
+  if (grid.cluster_phase < thread.departures) {
+    thread.wait = Wait::Cluster;
+    yield(&thread.context);
+  }
+  thread.cluster_synced = cluster_opened;
+}
+
+void* emulated_map_shared(const void* address, unsigned rank) {
+  size_t offset = static_cast<const char*>(address) - grid.current->block->shared;
+  if (offset > grid.kernel->shared_bytes) fault(IllegalAddress, "it maps %p, which is not in its shared memory", address);
+  if (rank >= grid.cluster_blocks) fault(IllegalAddress, "it maps rank %u of a cluster of %u", rank, grid.cluster_blocks);
+  return grid.blocks[rank].shared + offset;
+}
+
+void emulated_trap() { fault(LaunchFailed, "it traps"); }
+
+// A kernel asks for its thread-local storage by module and offset. It gets its block's shared memory.
+EXPORT void* __wrap___tls_get_addr(const size_t* module_and_offset) { return grid.current->block->shared + module_and_offset[1]; }
+
+EXPORT float emulated_f16_widen(uint16_t bits) { return widen_f16(bits); }
+EXPORT unsigned emulated_f16_pack(float low, float high) { return narrow_f16(low) | unsigned(narrow_f16(high)) << 16; }
