@@ -28,9 +28,6 @@ func foldSlack(n *graph.Node, value *array.Array, x Expected) []float64 {
 		return spreadSlack(n, value, x, terms)
 	}
 	s := sum{working: n.DType, inherited: widely(n, x.slacks()), sizes: widely(n, x.sizes()), grain: grain(x.Value)}
-	if n.Args[0].Is(op.Mul) && s.grain < 1.0/1024 {
-		s.grain = 0 // the products may have been rounded, or not
-	}
 	return s.slack(value, func(int) float64 { return sumError(n.DType, terms) })
 }
 

@@ -129,23 +129,21 @@ func Tolerance(o op.Op, d dtype.DType, a, b, want float64) float64 {
 
 // contracts reports whether n could take in its operand arg as a fused multiply-add.
 func contracts(n, arg *graph.Node) bool {
-	return (n.Is(op.Add) || n.Is(op.Sub)) && (arg.Is(op.Mul) || arg.Is(op.MulZero)) && n.DType >= dtype.F32
+	sums := n.Is(op.Add) || n.Is(op.Sub) || n.Kind == graph.Reduce && n.Monoid == op.Sum
+	return sums && (arg.Is(op.Mul) || arg.Is(op.MulZero)) && n.DType >= dtype.F32
 }
 
-// contracted widens the slack of a sum by the rounding that its product may have skipped.
-func contracted(n *graph.Node, sum, product Expected, factors []Expected) Expected {
-	d := n.DType
-	widened := each(n.Size(), func(i int) float64 {
-		a, b, p := factors[0].Value.Float(i), factors[1].Value.Float(i), product.Value.Float(i)
-		inexact := factors[0].slackAt(i)+factors[1].slackAt(i) > 0
+// unrounded widens the slack of a product to take in its value before rounding.
+func unrounded(product, left, right Expected) Expected {
+	return Expected{product.Value, each(product.Value.Shape.Size(), func(i int) float64 {
+		a, b, p, slack := left.Value.Float(i), right.Value.Float(i), product.Value.Float(i), product.slackAt(i)
+		exact := left.slackAt(i)+right.slackAt(i) == 0 && math.FMA(a, b, -p) == 0 && (math.Abs(p) > 0x1p-900 || a == 0 || b == 0)
 		switch {
-		case !finite(a) || !finite(b) || !inexact && math.FMA(a, b, -p) == 0 && (math.Abs(p) > 0x1p-900 || a == 0 || b == 0):
-			return sum.slackAt(i)
-		case !finite(p) || !finite(sum.Value.Float(i)):
+		case exact || !finite(a) || !finite(b):
+			return slack
+		case !finite(p):
 			return unknown
 		}
-		slack := sum.slackAt(i) + Unit(d, math.Abs(p)+product.slackAt(i))
-		return slack + 2*Unit(d, math.Abs(sum.Value.Float(i))+slack)
-	})
-	return Expected{sum.Value, widened}
+		return slack + Unit(product.Value.DType, math.Abs(p)+slack)
+	})}
 }

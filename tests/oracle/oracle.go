@@ -94,13 +94,13 @@ func expect(known map[*graph.Node]Expected, outputs []*graph.Node) []Expected {
 		case graph.Result:
 			known[n] = carries[n.Args[0]][n.N]
 		default:
-			e := apply(n, graph.Lookup(known, n.Args))
-			for _, arg := range n.Args {
+			args := graph.Lookup(known, n.Args)
+			for i, arg := range n.Args {
 				if contracts(n, arg) && uses[arg] == 1 && !slices.Contains(outputs, arg) {
-					e = contracted(n, e, known[arg], graph.Lookup(known, arg.Args))
+					args[i] = settle(unrounded(args[i], known[arg.Args[0]], known[arg.Args[1]]))
 				}
 			}
-			known[n] = settle(e)
+			known[n] = settle(apply(n, args))
 		}
 	}
 	return graph.Lookup(known, outputs)

@@ -1,0 +1,69 @@
+package generate
+
+import (
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+// An Idiom is a fixed program on one table, of the kind that some schedule exists for.
+type Idiom struct {
+	Name  string
+	build func(b *builder, x *graph.Node) []*graph.Node
+}
+
+// Build makes the program for a table of small whole numbers.
+func (i Idiom) Build(d dtype.DType, rows, cols int) Program {
+	b := newBuilder(uint64(rows)<<32|uint64(cols), First, rows*cols)
+	return b.finish(i.build(b, b.whole(d, array.Shape{rows, cols}))...)
+}
+
+// Idioms reach every schedule on purpose, where random programs do so by luck.
+var Idioms = []Idiom{
+	{"map", func(b *builder, x *graph.Node) []*graph.Node {
+		scaled := b.Map(op.Mul, x, b.Broadcast(b.whole(x.DType, x.Shape[1:]), x.Shape))
+		return []*graph.Node{b.Map(op.Add, scaled, b.Broadcast(b.whole(x.DType, x.Shape.With(1, 1)), x.Shape))}
+	}},
+	{"transpose", func(b *builder, x *graph.Node) []*graph.Node {
+		return []*graph.Node{b.Map(op.Sub, b.Transpose(x), b.whole(x.DType, transposed(x.Shape)))}
+	}},
+	{"shift", func(b *builder, x *graph.Node) []*graph.Node {
+		wider := b.Concat([]*graph.Node{b.Range(x, 1, x.Shape[1]-1, 1), x}, 1)
+		return []*graph.Node{b.Map(op.Sub, x, b.Range(wider, 1, 0, x.Shape[1]))}
+	}},
+	{"rows", func(b *builder, x *graph.Node) []*graph.Node {
+		shifted := b.Map(op.Sub, x, b.spread(op.Max, x, 1))
+		return []*graph.Node{b.Map(op.Add, shifted, b.spread(op.Sum, shifted, 1))}
+	}},
+	{"columns", func(b *builder, x *graph.Node) []*graph.Node {
+		return []*graph.Node{b.Reduce(op.Sum, x, []int{0}), b.Reduce(op.Spread, x, []int{0})}
+	}},
+	{"total", func(b *builder, x *graph.Node) []*graph.Node {
+		return []*graph.Node{b.Reduce(op.Sum, b.Map(op.Mul, x, x), []int{0, 1})}
+	}},
+	{"positions", func(b *builder, x *graph.Node) []*graph.Node {
+		return []*graph.Node{b.Reduce(op.ArgMax, x, []int{1}), b.Reduce(op.ArgMin, x, []int{0})}
+	}},
+	{"rows and columns", func(b *builder, x *graph.Node) []*graph.Node {
+		centred := b.Map(op.Sub, x, b.spread(op.Min, x, 1))
+		return []*graph.Node{centred, b.Reduce(op.Sum, b.Map(op.Mul, centred, x), []int{0}), b.Reduce(op.Sum, x, []int{0})}
+	}},
+	{"histogram", func(b *builder, x *graph.Node) []*graph.Node {
+		flat := b.Reshape(x, array.Shape{x.Size()})
+		index := b.filled(dtype.I64, flat.Shape, func() dtype.Bits { return dtype.Bits(b.numbers.IntN(x.Shape[0])) })
+		return []*graph.Node{b.Scatter(op.Sum, b.Fill(x.DType, x.Shape[:1], 0), b.Check(index, x.Shape[0]), flat, 0)}
+	}},
+	{"scans", func(b *builder, x *graph.Node) []*graph.Node {
+		return []*graph.Node{b.Scan(op.Sum, x, 1), b.Scan(op.Sum, x, 0)}
+	}},
+}
+
+func (b *builder) whole(d dtype.DType, shape array.Shape) *graph.Node {
+	return b.filled(d, shape, func() dtype.Bits { return d.FromInt(int64(b.numbers.IntN(9) - 4)) })
+}
+
+// spread reduces x along an axis and broadcasts the result back.
+func (b *builder) spread(m op.Monoid, x *graph.Node, axis int) *graph.Node {
+	return b.Broadcast(b.Reduce(m, x, []int{axis}), x.Shape)
+}
