@@ -39,13 +39,16 @@ type Choice struct {
 // New finds a compiler for a driver and a GPU. If it has to load one, which is slow, it calls meanwhile first.
 func New(driver nvrtc.Version, arch int, disk *cache.Disk, meanwhile func()) (*Compiler, error) {
 	c := &Compiler{arch: arch, disk: disk}
-	search := cache.NewKey("search", driver.String(), fmt.Sprint(arch), stamp(nvrtc.Installed()...))
+	installed := nvrtc.Installed()
+	search := cache.NewKey("search", driver.String(), fmt.Sprint(arch), stamp(installed...))
 	if record, ok := disk.Get(search); ok && json.Unmarshal(record, &c.Choice) == nil {
 		c.load = sync.OnceValues(func() (*nvrtc.Compiler, error) { return nvrtc.Open(c.Path) })
 		c.settle()
 		return c, nil
 	}
-	meanwhile()
+	if len(installed) > 0 {
+		meanwhile()
+	}
 	library, err := nvrtc.Find(driver, arch)
 	if err != nil {
 		return nil, err

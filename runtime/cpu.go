@@ -1,0 +1,162 @@
+package runtime
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	goruntime "runtime"
+	"time"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/jit/cache"
+	"github.com/tdsl/tdsl/jit/cpu"
+)
+
+// A processor is the CPU as a machine.
+type processor struct {
+	*kernelSet[*cpu.Kernel]
+	executor *cpu.Executor
+}
+
+func newProcessor() *processor {
+	return &processor{newKernelSet(func(*cpu.Kernel) {}), cpu.New(cache.Open())}
+}
+
+// unknownMemory stands for the host's memory where the system does not say. It is as much as a process can address.
+const unknownMemory = 1 << 47
+
+func (*processor) describe() description {
+	hardware := "1 core"
+	if cores := goruntime.GOMAXPROCS(0); cores > 1 {
+		hardware = fmt.Sprintf("%d cores", cores)
+	}
+	return description{name: "cpu", hardware: hardware, memory: hostMemory()}
+}
+
+func (*processor) source(k *kernel.Kernel) string { return cpu.Source(k) }
+func (*processor) err() error                     { return nil }
+func (*processor) sync() error                    { return nil }
+func (*processor) trim()                          {}
+func (p *processor) close()                       { p.memory.Clear() }
+
+// mappedSize is the size from which a block is mapped from the system rather than taken from Go's heap. It then goes
+// back the moment that it is freed, and does not make the collector put off its work.
+const mappedSize = 64 << 10
+
+func (*processor) alloc(size int) (span, error) {
+	if size < mappedSize {
+		return hostSpan(alignedBytes(size)), nil
+	}
+	memory, err := mapMemory(size)
+	if err != nil {
+		return span{}, errNoRoom
+	}
+	return hostSpan(memory), nil
+}
+
+// alignedBytes takes memory from Go's heap.
+func alignedBytes(size int) []byte {
+	s := hostSpan(make([]byte, size+plan.Alignment))
+	return s.part(int(-s.address%plan.Alignment), size).host
+}
+
+func (*processor) free(s span) {
+	if s.size >= mappedSize {
+		unmapMemory(s.host)
+	}
+}
+
+func (*processor) upload(to span, r io.Reader) error { return readFull(r, to.host) }
+
+func (*processor) download(from span, w io.Writer) error {
+	_, err := w.Write(from.host)
+	return err
+}
+
+func (*processor) copy(to, from span) error {
+	copy(to.host, from.host)
+	return nil
+}
+
+func (*processor) fill(to span, value byte) error {
+	if value == 0 {
+		clear(to.host)
+		return nil
+	}
+	pattern := bytes.Repeat([]byte{value}, min(to.size, 4096))
+	for rest := to.host; len(rest) > 0; {
+		rest = rest[copy(rest, pattern):]
+	}
+	return nil
+}
+
+func (p *processor) prepare(step plan.Step, times int, t *task) error {
+	var run func(f *frame)
+	switch s := step.(type) {
+	case *plan.Launch:
+		return p.prepareLaunch(s, times, t)
+	case *plan.Copy:
+		t.launches = 0
+		run = func(f *frame) { copy(f.spans[s.To].host, f.spans[s.From].host) }
+	case *plan.Product:
+		run = func(f *frame) {
+			p.executor.Product(s, f.spans[s.A.Buffer].host, f.spans[s.B.Buffer].host, f.spans[s.C].host)
+		}
+	case *plan.Call:
+		run = func(f *frame) {
+			cpu.Call(s, f.hostMemory(make([][]byte, len(s.Args)), s.Args), f.spans[s.Result].host)
+		}
+	}
+	t.bind = func(f *frame) func() error {
+		return func() error {
+			run(f)
+			return nil
+		}
+	}
+	return nil
+}
+
+func (p *processor) prepareLaunch(s *plan.Launch, times int, t *task) error {
+	k, err := p.hold(t, s.Kernel.String(), func() (*cpu.Kernel, error) { return p.executor.Compile(s.Kernel), nil })
+	if err != nil {
+		return err
+	}
+	k.Expect(s.Domain, times)
+	t.bind = func(f *frame) func() error {
+		buffers, scalars := make([][]byte, len(s.Buffers)), make([]dtype.Bits, len(s.Scalars))
+		sources := make([]*dtype.Bits, len(s.Scalars))
+		for i, scalar := range s.Scalars {
+			sources[i] = f.scalar(scalar)
+		}
+		return func() error {
+			for i, source := range sources {
+				scalars[i] = *source
+			}
+			k.Run(s.Domain, f.hostMemory(buffers, s.Buffers), scalars)
+			clear(buffers) // they may be the caller's, and should not be kept alive
+			return nil
+		}
+	}
+	return nil
+}
+
+func (f *frame) hostMemory(into [][]byte, ids []plan.BufferID) [][]byte {
+	for i, id := range ids {
+		into[i] = f.spans[id].host
+	}
+	return into
+}
+
+func (*processor) loop(f *frame, step *plan.Loop, body []action) func() error {
+	return func() error { return f.repeat(step.Count, body) }
+}
+
+func (*processor) run(f *frame) error { return f.runAll(f.actions) }
+
+func (*processor) measure(run func() error) (time.Duration, error) {
+	start := time.Now()
+	err := run()
+	return time.Since(start), err
+}

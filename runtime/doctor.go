@@ -1,0 +1,99 @@
+package runtime
+
+import (
+	"fmt"
+
+	"github.com/tdsl/tdsl/nvrtc"
+	"github.com/tdsl/tdsl/runtime/cuda"
+)
+
+// A Finding is the state of one thing that running on a GPU needs.
+type Finding struct {
+	Name   string // driver, GPU, NVRTC or cuBLAS
+	Found  bool
+	Detail string // what was found, or why not
+	Advice string // if it was not found, what to do, if anything will help
+}
+
+// Diagnose looks for the driver, each GPU, NVRTC and cuBLAS. It loads the libraries, and creates no context.
+func Diagnose() []Finding {
+	driver, err := cuda.Load()
+	if err != nil {
+		found, _ := diagnoseNVRTC(nvrtc.Version{}, 0)
+		return []Finding{{Name: "driver", Detail: err.Error(), Advice: driverAdvice}, found}
+	}
+	findings := []Finding{{Name: "driver", Found: true, Detail: "supports CUDA " + driver.Version.String()}}
+	gpus, arch := diagnoseGPUs(driver)
+	found, path := diagnoseNVRTC(release(driver), arch)
+	if !found.Found {
+		found.Advice = nvrtcPackage.advice(driver.Version)
+	}
+	return append(append(findings, gpus...), found, diagnoseBLAS(driver, path))
+}
+
+// diagnoseGPUs also returns the architecture of the first usable GPU, or 0.
+func diagnoseGPUs(driver *cuda.Driver) (findings []Finding, arch int) {
+	count, err := driver.Count()
+	if err != nil {
+		return []Finding{{Name: "GPU", Detail: err.Error(), Advice: gpuAdvice}}, 0
+	}
+	for ordinal := range count {
+		d, err := findGPU(driver, ordinal)
+		if err != nil {
+			findings = append(findings, Finding{Name: "GPU", Detail: fmt.Sprintf("cuda:%d: %v", ordinal, err)})
+			continue
+		}
+		if arch == 0 {
+			arch = d.Arch
+		}
+		detail := fmt.Sprintf("cuda:%d is %s, sm_%d, %d multiprocessors, %s", ordinal, d.Name, d.Arch, d.Multiprocessors, byteSize(d.Memory))
+		findings = append(findings, Finding{Name: "GPU", Found: true, Detail: detail})
+	}
+	return findings, arch
+}
+
+func diagnoseNVRTC(driver nvrtc.Version, arch int) (finding Finding, path string) {
+	c, err := nvrtc.Find(driver, arch)
+	if err != nil {
+		return Finding{Name: "NVRTC", Detail: err.Error()}, ""
+	}
+	return Finding{Name: "NVRTC", Found: true, Detail: fmt.Sprintf("%v at %s", c.Version(), c.Path())}, c.Path()
+}
+
+func diagnoseBLAS(driver *cuda.Driver, nvrtcPath string) Finding {
+	library, err := findBLAS(driver, nvrtcPath)
+	if err != nil {
+		detail := err.Error() + "; matrix products use a slower kernel"
+		return Finding{Name: "cuBLAS", Detail: detail, Advice: blasPackage.advice(driver.Version)}
+	}
+	return Finding{Name: "cuBLAS", Found: true, Detail: library.Version + " at " + library.Path}
+}
+
+const (
+	driverAdvice = "install an NVIDIA driver, release 470 or later (on Ubuntu: sudo ubuntu-drivers install; " +
+		"in a container: docker run --gpus all), or use the device cpu"
+	gpuAdvice = "see what nvidia-smi lists, and check CUDA_VISIBLE_DEVICES"
+)
+
+// A cudaPackage is how to get one of CUDA's libraries.
+type cudaPackage struct{ pip, conda, variable string }
+
+var (
+	nvrtcPackage = cudaPackage{"nvidia-cuda-nvrtc", "cuda-nvrtc", "TDSL_NVRTC"}
+	blasPackage  = cudaPackage{"nvidia-cublas", "libcublas", "TDSL_CUBLAS"}
+)
+
+// advice gives the commands that install a release that suits a driver.
+func (p cudaPackage) advice(driver cuda.Version) string {
+	major := min(driver.Major(), 13)
+	pip, conda := fmt.Sprintf("%s-cu%d", p.pip, major), fmt.Sprintf("%s cuda-version=%d", p.conda, major)
+	switch major {
+	case 11:
+		conda = "cudatoolkit=11"
+	case 13:
+		pip = fmt.Sprintf(`"%s==13.*"`, p.pip)
+	}
+	return fmt.Sprintf("install it with `pip install %s` or `conda install -c conda-forge %s`, or set %s to its path", pip, conda, p.variable)
+}
+
+func advise(err error, advice string) error { return fmt.Errorf("%w; %s", err, advice) }

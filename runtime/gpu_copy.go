@@ -1,0 +1,178 @@
+package runtime
+
+import (
+	"io"
+	"sync"
+
+	"github.com/tdsl/tdsl/runtime/cuda"
+)
+
+const (
+	// smallCopy is the most that the driver uploads by writing the data into the stream itself, without waiting for it.
+	smallCopy = 64 << 10
+	// largeChunk is long enough that a copy's fixed cost does not show, and short enough to be quick to pin.
+	largeChunk = 4 << 20
+)
+
+// A stager is pinned memory through which data passes. A large copy takes turns with two, so that the host fills or
+// empties one while the GPU works on the other.
+type stager struct {
+	context *cuda.Context
+	memory  []byte
+	done    *cuda.Event // after the last copy that used the memory
+}
+
+// stagers keeps idle stagers of one size, since pinning memory takes milliseconds.
+type stagers struct {
+	size, keep int
+
+	mu   sync.Mutex
+	idle []*stager
+}
+
+func (s *stagers) get(c *cuda.Context) (*stager, error) {
+	s.mu.Lock()
+	if len(s.idle) > 0 {
+		defer s.mu.Unlock()
+		oldest := s.idle[0] // the likeliest to be done
+		s.idle = append(s.idle[:0], s.idle[1:]...)
+		return oldest, nil
+	}
+	s.mu.Unlock()
+	done, err := c.NewEvent(false)
+	if err != nil {
+		return nil, err
+	}
+	memory, err := c.AllocPinned(s.size)
+	if err != nil {
+		done.Destroy()
+		return nil, err
+	}
+	return &stager{c, memory, done}, nil
+}
+
+// put takes a stager back. One that a failed copy used is freed, since its event may not cover all its work.
+func (s *stagers) put(st *stager, sound bool) {
+	s.mu.Lock()
+	keep := sound && len(s.idle) < s.keep
+	if keep {
+		s.idle = append(s.idle, st)
+	}
+	s.mu.Unlock()
+	if !keep {
+		st.free()
+	}
+}
+
+func (s *stagers) clear() {
+	for _, st := range s.idle {
+		st.free()
+	}
+	s.idle = nil
+}
+
+func (st *stager) free() {
+	st.context.FreePinned(st.memory)
+	st.done.Destroy()
+}
+
+// A chunk is one piece of a staged copy.
+type chunk struct {
+	*stager
+	data    []byte // the part of the stager that it fills
+	address uintptr
+}
+
+// staged cuts a span into chunks that take turns with two stagers, and hands them to transfer.
+func (g *gpu) staged(s span, transfer func([]chunk) error) (err error) {
+	c, err := g.context.get()
+	if err != nil {
+		return err
+	}
+	from := &g.large
+	if s.size <= smallCopy {
+		from = &g.small
+	}
+	chunks, sound := make([]chunk, (s.size+from.size-1)/from.size), false
+	for i := range chunks {
+		var st *stager
+		if i >= 2 {
+			st = chunks[i-2].stager
+		} else if st, err = from.get(c); err != nil {
+			return err
+		} else {
+			defer func() { from.put(st, sound) }()
+		}
+		offset := i * from.size
+		chunks[i] = chunk{st, st.memory[:min(from.size, s.size-offset)], s.address + uintptr(offset)}
+	}
+	err = transfer(chunks)
+	sound = err == nil
+	return err
+}
+
+var smallUploads = sync.Pool{New: func() any { return new([smallCopy]byte) }}
+
+// upload returns as soon as it has read everything, with the copies still in flight.
+func (g *gpu) upload(to span, r io.Reader) error {
+	if to.size == 0 {
+		return nil
+	}
+	if to.size <= smallCopy {
+		data := smallUploads.Get().(*[smallCopy]byte)
+		defer smallUploads.Put(data)
+		return g.send(to.address, data[:to.size], r)
+	}
+	return g.staged(to, func(chunks []chunk) error {
+		for _, c := range chunks {
+			if err := c.done.Wait(); err != nil {
+				return err
+			}
+			if err := g.send(c.address, c.data, r); err != nil {
+				return err
+			}
+			if err := c.done.Record(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (g *gpu) send(to uintptr, through []byte, r io.Reader) error {
+	if err := readFull(r, through); err != nil {
+		return err
+	}
+	return g.enqueue(func(s *cuda.Stream) error { return s.Upload(to, through) })
+}
+
+// download asks for each chunk before it writes out the one before. It waits for its own copies, and not for what other
+// goroutines queue behind them.
+func (g *gpu) download(from span, w io.Writer) error {
+	return g.staged(from, func(chunks []chunk) (err error) {
+		for i := 0; i <= len(chunks) && err == nil; i++ {
+			if i < len(chunks) {
+				err = g.request(chunks[i])
+			}
+			if i > 0 && err == nil {
+				err = deliver(chunks[i-1], w)
+			}
+		}
+		return err
+	})
+}
+
+func (g *gpu) request(c chunk) error {
+	if err := g.enqueue(func(s *cuda.Stream) error { return s.Download(c.data, c.address) }); err != nil {
+		return err
+	}
+	return c.done.Record()
+}
+
+func deliver(c chunk, w io.Writer) error {
+	if err := c.done.Wait(); err != nil {
+		return err
+	}
+	_, err := w.Write(c.data)
+	return err
+}

@@ -1,0 +1,225 @@
+package runtime
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	goruntime "runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/jit/cache"
+)
+
+// A Program is a plan that is ready to run on a device. It is safe for concurrent use.
+type Program struct {
+	device *Device
+	plan   *plan.Plan
+	tasks  map[plan.Step]*task
+
+	numbers     int   // how many a run must give
+	scratch     int   // the most bytes that a step needs to itself
+	launches    int   // in one run
+	overwritten []int // the positions of the inputs that some step writes
+
+	mu      sync.Mutex
+	idle    []*frame
+	running int
+	closed  bool
+}
+
+// A task is a compiled step.
+type task struct {
+	// bind gives the function that carries out the step on a frame's buffers and numbers, whatever they are by then.
+	bind     func(*frame) func() error
+	launches int      // as Stats counts them
+	scratch  int      // the bytes that it needs at frame.scratch
+	onHost   bool     // it waits for a GPU, and so cannot be part of a graph
+	held     []func() // each lets go of one of its kernels
+}
+
+// Load compiles a plan's kernels, several at once. The Program holds on to them until it is closed.
+func (d *Device) Load(p *plan.Plan) (*Program, error) {
+	if err := d.enter(); err != nil {
+		return nil, err
+	}
+	defer d.leave()
+	program := &Program{device: d, plan: p, tasks: map[plan.Step]*task{}}
+	times := map[plan.Step]int{}
+	countRuns(p.Steps, 1, times)
+	var jobs []func() error
+	for step, n := range times {
+		t := &task{launches: 1}
+		program.tasks[step] = t
+		jobs = append(jobs, func() error { return d.machine.prepare(step, n, t) })
+	}
+	if err := inParallel(jobs); err != nil {
+		program.dispose()
+		return nil, err
+	}
+	program.survey(times)
+	d.programs.Store(program, nil)
+	return program, nil
+}
+
+// countRuns finds how often one run carries out each step that is not a Loop.
+func countRuns(steps []plan.Step, each int, times map[plan.Step]int) {
+	for _, step := range steps {
+		if loop, ok := step.(*plan.Loop); ok {
+			countRuns(loop.Steps, repeated(each, loop.Count), times)
+		} else {
+			times[step] += each
+		}
+	}
+}
+
+// repeated multiplies two counts, and stops at a number that no run will reach.
+func repeated(n, times int) int { return int(math.Min(float64(n)*float64(times), 1<<48)) }
+
+func (p *Program) survey(times map[plan.Step]int) {
+	written := make([]bool, len(p.plan.Buffers))
+	for step, t := range p.tasks {
+		p.scratch = max(p.scratch, t.scratch)
+		p.launches += repeated(t.launches, times[step])
+		for _, use := range uses(step) {
+			written[use.buffer] = written[use.buffer] || use.written
+		}
+		for _, n := range numbersOf(step) {
+			p.numbers = max(p.numbers, n+1)
+		}
+	}
+	for i, id := range p.plan.Inputs {
+		if written[id] {
+			p.overwritten = append(p.overwritten, i)
+		}
+	}
+}
+
+// inParallel runs every job, and returns the first error.
+func inParallel(jobs []func() error) error {
+	var (
+		next    atomic.Int64
+		workers sync.WaitGroup
+	)
+	errs := make([]error, len(jobs))
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < len(jobs); i = int(next.Add(1)) - 1 {
+			errs[i] = guard(jobs[i])
+		}
+	}
+	for range min(len(jobs)-1, goruntime.GOMAXPROCS(0)) {
+		workers.Go(work)
+	}
+	work()
+	workers.Wait()
+	return cmp.Or(errs...)
+}
+
+// guard turns a panic into an error, since on a goroutine of its own it would end the process.
+func guard(job func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("internal error while compiling: %v\n%s", r, debug.Stack())
+		}
+	}()
+	return job()
+}
+
+// Close frees what the program holds, once the runs in progress have finished. Later ones fail with ErrClosed.
+func (p *Program) Close() {
+	if !p.device.gate.TryRLock() {
+		return // Device.Close sees to it
+	}
+	defer p.device.leave()
+	p.mu.Lock()
+	last := !p.closed && p.running == 0
+	p.closed = true
+	p.mu.Unlock()
+	if last {
+		p.dispose()
+	}
+}
+
+func (p *Program) dispose() {
+	p.device.programs.Delete(p)
+	for _, f := range p.idle {
+		f.dispose()
+	}
+	for _, t := range p.tasks {
+		for _, release := range t.held {
+			release()
+		}
+	}
+	p.idle, p.tasks = nil, nil
+}
+
+// idleKernels is how many kernels a device keeps beyond those that programs hold.
+const idleKernels = 1024
+
+// A kernelSet holds a machine's compiled kernels.
+type kernelSet[K any] struct {
+	memory *cache.Memory[K]
+	built  atomic.Int64
+}
+
+func newKernelSet[K any](discard func(K)) *kernelSet[K] {
+	return &kernelSet[K]{memory: cache.NewMemory(idleKernels, discard)}
+}
+
+// hold gives a task the kernel that some text identifies, and builds it if it is new.
+func (s *kernelSet[K]) hold(t *task, text string, build func() (K, error)) (K, error) {
+	entry, err := s.memory.Acquire(cache.NewKey(text), func() (K, error) {
+		k, err := build()
+		if err == nil {
+			s.built.Add(1)
+		}
+		return k, err
+	})
+	if err != nil {
+		var none K
+		return none, err
+	}
+	t.held = append(t.held, entry.Release)
+	return entry.Value, nil
+}
+
+func (s *kernelSet[K]) compiles() int { return int(s.built.Load()) }
+
+// idleFrames is how many frames a program keeps between runs.
+const idleFrames = 32
+
+// borrow returns a frame for one run, which must be given back.
+func (p *Program) borrow() (*frame, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, ErrClosed
+	}
+	if len(p.idle) == 0 {
+		p.idle = append(p.idle, p.newFrame())
+	}
+	last := len(p.idle) - 1
+	f := p.idle[last]
+	p.idle = slices.Delete(p.idle, last, last+1)
+	p.running++
+	return f, nil
+}
+
+func (p *Program) giveBack(f *frame) {
+	p.mu.Lock()
+	p.running--
+	keep, last := len(p.idle) < idleFrames, p.closed && p.running == 0
+	if keep {
+		p.idle = append(p.idle, f)
+	}
+	p.mu.Unlock()
+	if !keep {
+		f.dispose()
+	}
+	if last {
+		p.dispose()
+	}
+}

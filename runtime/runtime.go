@@ -1,0 +1,135 @@
+// Package runtime owns a device's memory and runs plans on it. It is not API.
+//
+// A Device is a memory pool and a machine: the CPU, where a step has finished when its call returns, or a GPU, where it
+// has only been queued. All that is alike is written once, over the machine interface.
+//
+// A GPU has one stream, which all goroutines share. A buffer is released only after its last use has been queued, so
+// whatever its next owner queues comes later, and the pool can hand it out again at once, with no event and no wait.
+// The price is that small kernels from different goroutines do not overlap.
+//
+// Load does everything that can be done once for a plan. Run allocates all the memory that the plan needs, so that a
+// refusal changes nothing, writes the addresses where prebuilt launches read them, and goes down the list.
+package runtime
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/runtime/cuda"
+)
+
+// Options choose a device and set its limits.
+type Options struct {
+	Device        string       // auto, cpu, cuda or cuda:N; if empty, TDSL_DEVICE, or else auto
+	Memory        int          // the most bytes that the pool may reserve; if 0, all that the device has
+	TF32          bool         // f32 matrix products may round their operands to ten bits
+	Deterministic bool         // float scatters give the same bits on every run
+	Profile       bool         // time every step: see Device.Profile
+	Warn          func(string) // told when auto passes over a GPU; may be nil
+}
+
+// A machine is what differs between devices.
+type machine interface {
+	allocator
+	describe() description
+	source(*kernel.Kernel) string
+	// err returns the failure that made the machine unusable, if one has.
+	err() error
+
+	upload(to span, r io.Reader) error
+	download(from span, w io.Writer) error
+	copy(to, from span) error
+	fill(to span, value byte) error
+	sync() error
+
+	// prepare compiles a step, other than a Loop, that each run carries out some number of times.
+	prepare(step plan.Step, times int, t *task) error
+	// loop gives the function that runs a Loop in a frame.
+	loop(f *frame, step *plan.Loop, body []action) func() error
+	// run carries out a frame's actions.
+	run(f *frame) error
+	// measure runs an action to its end, and returns the time that the device spent on it.
+	measure(run func() error) (time.Duration, error)
+
+	compiles() int
+	close()
+}
+
+type description struct {
+	name, hardware string
+	target         plan.Target
+	memory         int
+}
+
+// ErrDeviceName is wrapped by the error for a device name that is not one of the accepted forms.
+var ErrDeviceName = errors.New("use auto, cpu, cuda or cuda:N")
+
+// Open opens a device. One that was asked for by name and cannot be used is an error.
+func Open(options Options) (*Device, error) {
+	if options.Memory < 0 {
+		return nil, fmt.Errorf("the memory limit is negative: %d", options.Memory)
+	}
+	m, err := choose(cmp.Or(options.Device, os.Getenv("TDSL_DEVICE"), "auto"), options)
+	if err != nil {
+		return nil, err
+	}
+	return newDevice(m, options), nil
+}
+
+func choose(name string, options Options) (machine, error) {
+	switch name {
+	case "cpu":
+		return newProcessor(), nil
+	case "auto":
+		return chooseAuto(options), nil
+	}
+	ordinal, ok := gpuOrdinal(name)
+	if !ok {
+		return nil, fmt.Errorf("unknown device %q: %w", name, ErrDeviceName)
+	}
+	g, err := openGPU(ordinal, options.TF32)
+	if err != nil {
+		return nil, fmt.Errorf("device %s is not available: %w", name, err)
+	}
+	return g, nil
+}
+
+func chooseAuto(options Options) machine {
+	g, err := openGPU(0, options.TF32)
+	if err == nil {
+		return g
+	}
+	if options.Warn != nil && !errors.Is(err, cuda.ErrNoDriver) && !errors.Is(err, cuda.ErrNoGPU) {
+		options.Warn("using the CPU, since the GPU is not available: " + err.Error())
+	}
+	return newProcessor()
+}
+
+func gpuOrdinal(name string) (ordinal int, ok bool) {
+	if name == "cuda" {
+		return 0, true
+	}
+	digits, ok := strings.CutPrefix(name, "cuda:")
+	n, err := strconv.ParseUint(digits, 10, 16)
+	return int(n), ok && err == nil
+}
+
+// strict reports whether to poison memory as it is handed out, and to verify what each launch claims about its buffers.
+// That is so in tests, but not among benchmarks, and TDSL_STRICT=1 or 0 overrides it.
+func strict() bool {
+	if on, err := strconv.ParseBool(os.Getenv("TDSL_STRICT")); err == nil {
+		return on
+	}
+	benchmarks := flag.Lookup("test.bench")
+	return testing.Testing() && (benchmarks == nil || benchmarks.Value.String() == "")
+}
