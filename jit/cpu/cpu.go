@@ -2,10 +2,10 @@
 package cpu
 
 import (
-	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/kernel"
 	"github.com/tdsl/tdsl/internal/plan"
 	"github.com/tdsl/tdsl/jit/cache"
+	"github.com/tdsl/tdsl/jit/cpu/internal/matmul"
 	"github.com/tdsl/tdsl/jit/cpu/internal/routine"
 )
 
@@ -18,25 +18,13 @@ func New(disk *cache.Disk) *Executor { return &Executor{} }
 // Compiler gives the path of the C compiler, or says why there is none.
 func (e *Executor) Compiler() (string, error) { return "", nil }
 
-// A Kernel is a kernel that is ready to run.
-type Kernel struct{}
-
-// Compile readies a kernel. It is quick: native code is made only once the kernel has enough work to repay it.
-func (e *Executor) Compile(k *kernel.Kernel) *Kernel { return &Kernel{} }
-
-// Expect says that some launches on d are coming. If they are worth native code it compiles that now, and not in Run.
-func (k *Kernel) Expect(d kernel.Domain, launches int) {}
-
-// Run runs the kernel to its end. It keeps neither slice.
-func (k *Kernel) Run(d kernel.Domain, buffers [][]byte, scalars []dtype.Bits) {
-	panic("cpu: no executor yet")
-}
-
 // Source gives the C that the native executor would compile for k.
 func Source(k *kernel.Kernel) string { return k.String() }
 
 // Product multiplies matrices. The slices are the whole buffers that p names.
-func (e *Executor) Product(p *plan.Product, a, b, c []byte) { panic("cpu: no product yet") }
+func (e *Executor) Product(p *plan.Product, a, b, c []byte) {
+	matmul.Run(p, a, b, c, matmul.Portable(p.DType))
+}
 
 // Call runs a routine. The slices are the whole buffers that c names.
 func Call(c *plan.Call, args [][]byte, result []byte) { routine.Run(c, args, result) }

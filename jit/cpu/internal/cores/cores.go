@@ -1,7 +1,7 @@
 // Package cores spreads numbered tasks over the processor's cores.
 //
-// Callers cut their work into tasks by its shape alone, and tasks write disjoint memory, so neither the number of
-// cores nor the order in which tasks are claimed can change a result.
+// Callers cut their work only where the cut cannot show in a result, and tasks write disjoint memory, so neither the
+// number of cores nor the order in which tasks are claimed changes anything.
 package cores
 
 import (
@@ -13,8 +13,7 @@ import (
 // Spread calls work(task) for each task in [0, tasks), and returns when all have finished.
 // If one panics, the panic is raised again in the caller.
 func Spread(tasks int, work func(task int)) {
-	helpers := min(tasks, runtime.GOMAXPROCS(0)) - 1
-	if helpers <= 0 {
+	if tasks <= 1 || Count() == 1 {
 		for task := range tasks {
 			work(task)
 		}
@@ -23,7 +22,7 @@ func Spread(tasks int, work func(task int)) {
 	q := &queue{tasks: tasks, work: work}
 	// The caller waits for tasks, not for helpers: one that wakes too late to claim any delays nobody.
 	q.unfinished.Add(tasks)
-	for range helpers {
+	for range min(tasks, Count()) - 1 {
 		go q.drain()
 	}
 	q.drain()
@@ -65,3 +64,6 @@ func (q *queue) run(task int) {
 func Ranges(count, size int, work func(from, to int)) {
 	Spread((count+size-1)/size, func(task int) { work(task*size, min(count, (task+1)*size)) })
 }
+
+// Count is the number of tasks that can run at once.
+func Count() int { return runtime.GOMAXPROCS(0) }

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"go/ast"
+	"go/types"
+	"slices"
+)
+
+// An element is a type as Go, C and package dtype spell it.
+type element struct{ goName, cName, dtype string }
+
+var elements = map[types.BasicKind]element{
+	types.Bool: {"bool", "_Bool", ""}, types.UntypedBool: {"bool", "_Bool", ""},
+	types.Uint8: {"uint8", "u8", "U8"}, types.Uint16: {"uint16", "u16", "F16"},
+	types.Uint32: {"uint32", "u32", ""}, types.Uint64: {"uint64", "u64", ""},
+	types.Int32: {"int32", "i32", "I32"}, types.Int64: {"int64", "i64", "I64"},
+	types.Float32: {"float32", "f32", "F32"}, types.Float64: {"float64", "f64", "F64"},
+}
+
+// An instance is a function with a type for each of its type parameters.
+type instance struct {
+	decl      *ast.FuncDecl
+	signature *types.Signature
+	types     []types.Type
+}
+
+func (s *source) instance(decl *ast.FuncDecl, arguments []types.Type) instance {
+	return instance{decl, s.info.Defs[decl.Name].Type().(*types.Signature), arguments}
+}
+
+// instances lists every instance that a function's constraints allow.
+func (s *source) instances(decl *ast.FuncDecl) []instance {
+	all := []instance{s.instance(decl, nil)}
+	for parameter := range all[0].signature.TypeParams().TypeParams() {
+		var longer []instance
+		for _, in := range all {
+			for kind := types.Int8; kind <= types.Float64; kind++ {
+				if t := types.Typ[kind]; types.Satisfies(t, parameter.Constraint().Underlying().(*types.Interface)) {
+					longer = append(longer, s.instance(decl, append(slices.Clip(in.types), t)))
+				}
+			}
+		}
+		all = longer
+	}
+	return all
+}
+
+func (in instance) resolve(t types.Type) types.Type {
+	if parameter, ok := t.(*types.TypeParam); ok {
+		return in.types[parameter.Index()]
+	}
+	return t
+}
+
+func (in instance) element(t types.Type) element {
+	if basic, ok := in.resolve(t).(*types.Basic); ok {
+		return elements[basic.Kind()]
+	}
+	return element{}
+}
+
+func (in instance) result() element { return in.element(in.signature.Results().At(0).Type()) }
+
+func (in instance) operands() (operands []element) {
+	for parameter := range in.signature.Params().Variables() {
+		operands = append(operands, in.element(parameter.Type()))
+	}
+	return operands
+}
+
+// name is the instance's name in C.
+func (in instance) name() string {
+	name := in.decl.Name.Name
+	for _, t := range in.types {
+		name += "_" + in.element(t).cName
+	}
+	return name
+}

@@ -1,0 +1,201 @@
+package elem
+
+import "math"
+
+// An exponential is 2^k (1 + expm1(r)), where k is whole and r = x - k ln 2 is at most ln 2 / 2 in magnitude.
+// Adding a rounder to x / ln 2 rounds it to k, and leaves k in the last bits of the sum. These rounders also add twice
+// the exponent's bias, so that those bits split into the exponent fields of two factors of 2^k, neither of which overflows.
+const (
+	rounder32, expRounder32 = 0x1.8p23, rounder32 + 2*127
+	rounder64, expRounder64 = 0x1.8p52, rounder64 + 2*1023
+
+	// The high parts of ln 2 are short enough for their products with k to be exact.
+	ln2High32 = 0x1.62e4p-1
+	ln2High64 = 0x1.62e42fefa2p-1
+)
+
+// expm1NearF32 is for |r| ≤ 0.347.
+func expm1NearF32(r float32) float32 {
+	p := mad(r, 0.00138827121, 0.00836665053)
+	p = mad(p, r, 0.0416672016)
+	p = mad(p, r, 0.166665427)
+	p = mad(p, r, 0.499999981)
+	return mad(Mul(r, r), p, r)
+}
+
+func expm1NearF64(r float64) float64 {
+	return mad(Mul(r, r), horner(r, 2.08756704179715771e-9, 2.51092015570676346e-8, 2.75574022642390892e-7,
+		2.75572437873428819e-6, 2.48015871721207631e-5, 1.9841269886492194e-4, 1.38888888889630247e-3,
+		8.33333333332150858e-3, 4.16666666666665066e-2, 0.166666666666666767, 0.5), r)
+}
+
+// lessLn2F32 is x - k ln 2.
+func lessLn2F32(x, k float32) float32 { return x - Mul(k, ln2High32) - Mul(k, math.Ln2-ln2High32) }
+func lessLn2F64(x, k float64) float64 { return x - Mul(k, ln2High64) - Mul(k, math.Ln2-ln2High64) }
+
+// scaleF32 is y 2^k, where rounded is k + expRounder32.
+func scaleF32(y, rounded float32) float32 {
+	fields := math.Float32bits(rounded)
+	half := fields >> 1
+	return Mul(Mul(y, math.Float32frombits(half<<23)), math.Float32frombits((fields-half)<<23))
+}
+
+func scaleF64(y, rounded float64) float64 {
+	fields := math.Float64bits(rounded)
+	half := fields >> 1
+	return Mul(Mul(y, math.Float64frombits(half<<52)), math.Float64frombits((fields-half)<<52))
+}
+
+// ExpF32 is e^x.
+func ExpF32(x float32) float32 { return expBoundedF32(atMost(x, 89)) }
+
+// expBoundedF32 is for x ≤ 89.
+func expBoundedF32(x float32) float32 {
+	rounded := mad(x, math.Log2E, expRounder32)
+	y := scaleF32(1+expm1NearF32(lessLn2F32(x, rounded-expRounder32)), rounded)
+	if x < -104 {
+		return 0
+	}
+	return y
+}
+
+// ExpF64 is e^x.
+func ExpF64(x float64) float64 {
+	x = atLeast(atMost(x, 710), -746)
+	rounded := mad(x, math.Log2E, expRounder64)
+	return scaleF64(1+expm1NearF64(lessLn2F64(x, rounded-expRounder64)), rounded)
+}
+
+// Exp2F32 is 2^x.
+func Exp2F32(x float32) float32 {
+	x = atLeast(atMost(x, 129), -151)
+	rounded := x + expRounder32
+	return scaleF32(1+expm1NearF32(Mul(x-(rounded-expRounder32), math.Ln2)), rounded)
+}
+
+// Exp2F64 is 2^x.
+func Exp2F64(x float64) float64 {
+	x = atLeast(atMost(x, 1025), -1076)
+	rounded := x + expRounder64
+	return scaleF64(1+expm1NearF64(Mul(x-(rounded-expRounder64), math.Ln2)), rounded)
+}
+
+// Expm1F64 is e^x - 1, as 2^k expm1(r) + (2^k - 1). It works with halves of those terms, since 2^k may overflow.
+func Expm1F64(x float64) float64 {
+	x = atLeast(atMost(x, 710), -40)
+	rounded := mad(x, math.Log2E, expRounder64)
+	half := scaleF64(0.5, rounded)
+	y := Mul(2, mad(half, expm1NearF64(lessLn2F64(x, rounded-expRounder64)), half-0.5))
+	return WhereF64(bit(AbsF64(x) < 0x1p-54), x, y)
+}
+
+// TanhF32 is t / (t + 2), where t = expm1(2x).
+func TanhF32(x float32) float32 {
+	twice := Mul(2, atMost(AbsF32(x), 10))
+	rounded := mad(twice, math.Log2E, rounder32+127)
+	scale := math.Float32frombits(math.Float32bits(rounded) << 23)
+	t := mad(scale, expm1NearF32(lessLn2F32(twice, rounded-(rounder32+127))), scale-1)
+	return signedF32(t/(t+2), x)
+}
+
+// TanhF64 is TanhF32 for f64.
+func TanhF64(x float64) float64 {
+	t := Expm1F64(Mul(2, atMost(AbsF64(x), 22)))
+	return signedF64(t/(t+2), x)
+}
+
+// halfExp is e^x / 2, which may be finite where e^x is not.
+func halfExp(x float64) float64 {
+	x = atMost(x, 711)
+	rounded := mad(x, math.Log2E, expRounder64)
+	return scaleF64(1+expm1NearF64(lessLn2F64(x, rounded-expRounder64)), rounded-1)
+}
+
+// SinhF64 is the hyperbolic sine.
+func SinhF64(x float64) float64 {
+	a := AbsF64(x)
+	if a > 22 {
+		return signedF64(halfExp(a), x)
+	}
+	t := Expm1F64(a)
+	return signedF64(Mul(0.5, t+t/(t+1)), x)
+}
+
+// CoshF64 is the hyperbolic cosine.
+func CoshF64(x float64) float64 {
+	half := halfExp(AbsF64(x))
+	return half + 0.25/half
+}
+
+// SigmoidF32 exponentiates only negative numbers, so nothing overflows.
+func SigmoidF32(x float32) float32 {
+	e := expBoundedF32(-AbsF32(x))
+	return WhereF32(bit(x < 0), e, 1) / (1 + e)
+}
+
+// SigmoidF64 is SigmoidF32 for f64.
+func SigmoidF64(x float64) float64 {
+	e := ExpF64(-AbsF64(x))
+	return WhereF64(bit(x < 0), e, 1) / (1 + e)
+}
+
+// SoftplusF32 is log(1 + e^x).
+func SoftplusF32(x float32) float32 {
+	return WhereF32(bit(x > 0), x, 0) + log1pNormalF32(expBoundedF32(-AbsF32(x)))
+}
+
+// SoftplusF64 is SoftplusF32 for f64.
+func SoftplusF64(x float64) float64 { return LogAddExpF64(x, 0) }
+
+// LogAddExpF64 is log(e^a + e^b). Equal infinities have no difference.
+func LogAddExpF64(a, b float64) float64 {
+	return Maximum(a, b) + Log1pF64(ExpF64(WhereF64(bit(a == b), 0, -AbsF64(a-b))))
+}
+
+// PowF32 has f64's digits to spare for the product of y and the logarithm.
+func PowF32(x, y float32) float32 {
+	a := AbsF32(x)
+	power := float32(ExpF64(Mul(float64(y), LogF64(float64(a)))))
+	power = WhereF32(bit(a == 1)&bit(y == y)|bit(x == 1)|bit(y == 0), 1, power)
+	whole := bit(Trunc(y) == y)
+	odd := whole & bit(Mul(2, Trunc(Mul(y, 0.5))) != y)
+	power = WhereF32(odd, signedF32(power, x), power)
+	return WhereF32(bit(x < 0)&bit(x >= -math.MaxFloat32)&(whole^1), math.Float32frombits(nan32), power)
+}
+
+// ErfF32 is an odd polynomial up to 0.875. From there to 4, where it reaches 1, the eighth root of erfc is a polynomial.
+func ErfF32(x float32) float32 {
+	a := atMost(AbsF32(x), 4)
+	z := Mul(a, a)
+	p := mad(z, -0.000620325516, 0.00503218125)
+	p = mad(p, z, -0.0267914629)
+	p = mad(p, z, 0.112824553)
+	p = mad(p, z, -0.376125505)
+	p = mad(p, z, 0.128379157)
+
+	u := a - 0.875
+	q := mad(u, 0.000133956107, -0.00160393053)
+	q = mad(q, u, 0.00369549774)
+	q = mad(q, u, 0.0170920594)
+	q = mad(q, u, -0.0471839253)
+	q = mad(q, u, -0.250810759)
+	q = mad(q, u, 0.825634552)
+	q = Mul(q, q)
+	q = Mul(q, q)
+	return signedF32(WhereF32(bit(u < 0), mad(p, a, a), 1-Mul(q, q)), x)
+}
+
+// ErfcF32 is e^(-x²) times a polynomial in x / (x + 2), for x up to 10.1, where it reaches 0.
+func ErfcF32(x float32) float32 {
+	a := atMost(AbsF32(x), 10.1)
+	t := 2 / (a + 2)
+	u := Mul(Mul(a, 0.5), t)
+	p := horner(u, -0.0585056416, 0.1859347, -0.146052098, -0.0255096344, -0.117887867, 0.214594637, 0.486266151,
+		-1.25675268, 1)
+	// The exponential would magnify the rounding of a², so find what that lost, from a half of a whose square is exact.
+	square := Mul(a, a)
+	high := math.Float32frombits(math.Float32bits(a) &^ 0xfff)
+	lost := mad(a-high, a+high, Mul(high, high)-square)
+	y := Mul(Mul(t, p-Mul(p, lost)), expBoundedF32(-square))
+	return WhereF32(bit(x < 0), 2-y, y)
+}

@@ -1,0 +1,43 @@
+// The twin of machine.go, and what the derived functions take from Go's package math.
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned u32;
+typedef unsigned long long u64;
+typedef int i32;
+typedef long long i64;
+typedef float f32;
+typedef double f64;
+
+#define INLINE static inline __attribute__((always_inline, unused))
+
+INLINE u32 Float32bits(f32 x) { return (union { f32 f; u32 u; }){.f = x}.u; }
+INLINE u64 Float64bits(f64 x) { return (union { f64 f; u64 u; }){.f = x}.u; }
+INLINE f32 Float32frombits(u32 x) { return (union { f32 f; u32 u; }){.u = x}.f; }
+INLINE f64 Float64frombits(u64 x) { return (union { f64 f; u64 u; }){.u = x}.f; }
+INLINE u8 bit(_Bool b) { return b; }
+
+// Taken both ways round, a comparison picks the same number unless the two are zeros, or one is NaN.
+#define FLOAT(N, SUFFIX) \
+  INLINE f##N Sqrt_f##N(f##N x) { return __builtin_sqrt##SUFFIX(x); } \
+  INLINE f##N Floor_f##N(f##N x) { return __builtin_floor##SUFFIX(x); } \
+  INLINE f##N Ceil_f##N(f##N x) { return __builtin_ceil##SUFFIX(x); } \
+  INLINE f##N Round_f##N(f##N x) { return __builtin_rint##SUFFIX(x); } \
+  INLINE f##N Trunc_f##N(f##N x) { return __builtin_trunc##SUFFIX(x); } \
+  INLINE f##N MulAddF##N(f##N a, f##N b, f##N c) { return __builtin_fma##SUFFIX(a, b, c); } \
+  INLINE f##N WhereF##N(u8 c, f##N a, f##N b) { return c ? a : b; } \
+  INLINE f##N Minimum_f##N(f##N a, f##N b) { \
+    return Float##N##frombits(Float##N##bits(a < b ? a : b) | Float##N##bits(b < a ? b : a)); \
+  } \
+  INLINE f##N Maximum_f##N(f##N a, f##N b) { return -Minimum_f##N(-a, -b); }
+FLOAT(32, f)
+FLOAT(64, )
+
+#define INTEGER(T) \
+  INLINE T WhereInt_##T(u8 c, T a, T b) { return c ? a : b; } \
+  INLINE T lastBit_##T(T x) { return 8 * sizeof x - 1; } \
+  INLINE T Minimum_##T(T a, T b) { return a < b ? a : b; } \
+  INLINE T Maximum_##T(T a, T b) { return a > b ? a : b; }
+INTEGER(u8)
+INTEGER(i32)
+INTEGER(i64)

@@ -1,0 +1,142 @@
+package lanes
+
+import (
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/kernel"
+)
+
+// leastRun is the least constant divisor for which cutting blocks short beats dividing in every lane.
+const leastRun = 12
+
+// A value is what a kernel's value lowers to: a register or, for an index, the i64 scalars of base + lane*stride.
+type value struct {
+	reg          *Reg
+	base, stride *Reg
+}
+
+func (v value) varies() bool { return isWide(v.reg) || v.stride != nil && !v.stride.Is(0) }
+
+func (b *builder) uniform(base *Reg) value { return value{base: base, stride: b.integer(0)} }
+
+func (b *builder) counting(base *Reg) value { return value{base: base, stride: b.integer(1)} }
+
+// linear gives an index as a base and a stride, if it has them.
+func (b *builder) linear(v value) (value, bool) {
+	switch {
+	case v.reg == nil:
+		return v, true
+	case v.reg.Wide:
+		return v, false
+	}
+	return b.uniform(b.convert(dtype.I64, v.reg)), true
+}
+
+// inRegister gives a value of type d in a register.
+func (b *builder) inRegister(v value, d dtype.DType) *Reg {
+	switch {
+	case v.reg != nil:
+		return v.reg
+	case v.stride.Is(0):
+		return b.convert(d, v.base)
+	}
+	return b.pure(&Instr{Kind: Ramp, Wide: true, Args: []*Reg{v.base, v.stride}}, d)
+}
+
+func (b *builder) add(x, y *Reg) *Reg {
+	switch {
+	case x.Is(0):
+		return y
+	case y.Is(0):
+		return x
+	case x.Const && y.Const:
+		return b.constant(dtype.I64, x.Bits+y.Bits)
+	}
+	return b.apply("add", dtype.I64, x, y)
+}
+
+func (b *builder) multiply(x, y *Reg) *Reg {
+	switch {
+	case x.Is(0) || y.Is(1):
+		return x
+	case y.Is(0) || x.Is(1):
+		return y
+	case x.Const && y.Const:
+		return b.constant(dtype.I64, x.Bits*y.Bits)
+	}
+	return b.apply("mul", dtype.I64, x, y)
+}
+
+func (b *builder) subtract(x, y *Reg) *Reg { return b.apply("sub", dtype.I64, x, y) }
+
+var indexOperations = map[kernel.Kind]string{kernel.Offset: "add", kernel.Scale: "mul", kernel.Quot: "quot", kernel.Rem: "rem"}
+
+// arithmetic lowers an Offset, Scale, Quot or Rem.
+func (l *lowering) arithmetic(v *kernel.Value) value {
+	x, xLinear := l.linear(l.get(v.Args[0]))
+	y, yLinear := l.linear(l.get(v.Args[1]))
+	switch {
+	case !xLinear || !yLinear:
+	case v.Kind == kernel.Offset:
+		return value{base: l.add(x.base, y.base), stride: l.add(x.stride, y.stride)}
+	case v.Kind == kernel.Scale:
+		return value{base: l.multiply(x.base, y.base), stride: l.multiply(x.stride, y.base)}
+	case x.stride.Is(0):
+		return l.uniform(l.apply(indexOperations[v.Kind], dtype.I64, x.base, y.base))
+	case x.stride.Is(1) && l.mayCut && !(y.base.Const && y.base.Bits < leastRun):
+		return l.divideByCutting(v.Kind, x.base, y.base)
+	}
+	return value{reg: l.apply(indexOperations[v.Kind], v.DType, l.reg(v.Args[0]), l.reg(v.Args[1]))}
+}
+
+// divideByCutting divides base + lane. It floors, so that a block that starts below 0 ends before it reaches 0.
+func (l *lowering) divideByCutting(kind kernel.Kind, base, divisor *Reg) value {
+	remainder := l.apply("mod", dtype.I64, base, divisor)
+	if room := l.subtract(divisor, remainder); !l.cuts[room] {
+		l.cuts[room] = true
+		l.effect(&Instr{Kind: Cut, Args: []*Reg{room}})
+	}
+	if kind == kernel.Rem {
+		return l.counting(remainder)
+	}
+	return l.uniform(l.apply("floordiv", dtype.I64, base, divisor))
+}
+
+// indicesFirst lowers what it can of the index arithmetic that some lists use, as a block begins. Until something has
+// an effect, the block may still be cut.
+func (l *lowering) indicesFirst(lists ...[]*kernel.Value) {
+	l.mayCut, l.cuts = true, map[*Reg]bool{}
+	tried := map[*kernel.Value]bool{}
+	var try func(*kernel.Value)
+	try = func(v *kernel.Value) {
+		if tried[v] || l.has(v) {
+			return
+		}
+		tried[v] = true
+		_, ready := indexOperations[v.Kind]
+		if ready {
+			try(v.Args[0])
+			try(v.Args[1])
+			ready = l.has(v.Args[0]) && l.has(v.Args[1])
+		}
+		if ready || v.Kind <= kernel.Part && (v.Kind != kernel.Col || l.col.base != nil) {
+			l.lower(v)
+		}
+	}
+	for _, list := range lists {
+		kernel.Walk(list, func(v *kernel.Value) {
+			for _, arg := range v.Operands() {
+				try(arg)
+			}
+		})
+	}
+	l.mayCut = false
+}
+
+func (b *builder) address(buffer int, index value) Address {
+	if index, ok := b.linear(index); ok {
+		return Address{Buffer: buffer, Index: index.base, Stride: index.stride}
+	}
+	return Address{Buffer: buffer, Index: index.reg}
+}
+
+func (at Address) varies() bool { return !at.Stride.Is(0) }

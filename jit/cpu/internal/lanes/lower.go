@@ -1,0 +1,267 @@
+package lanes
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+// The widths of blocks. A few dozen registers of blockLanes fit the first-level cache, and an instruction's fixed cost
+// is small beside them. Lanes along rows with few columns keep whole rows in that cache, so they are fewer; with many
+// columns, each jumps to another page, and is worth a longer run.
+const (
+	blockLanes  = 256
+	narrowLanes = 64
+	columnLanes = 512
+	fewColumns  = 64
+)
+
+type lowering struct {
+	builder
+	kernel *kernel.Kernel
+	box    struct{ rowFrom, rowTo, colFrom, colTo, part, band *Reg }
+
+	row, col value
+	values   []value                  // by ID
+	exits    map[*kernel.Value][]*Reg // of each Loop
+	totals   map[*kernel.Value]*Reg   // of the Reduces and Scans of the sweep in hand
+	scratch  map[*kernel.Value]int    // the buffer of each kept value, and of each Across
+	kept     []*kernel.Value
+	local    map[*kernel.Value]bool // the values that the sweep in hand has lowered, and whether cheaply
+
+	mayCut bool
+	cuts   map[*Reg]bool
+}
+
+// Lower lowers a kernel.
+func Lower(k *kernel.Kernel) *Program {
+	root, program := &scope{}, Program{Name: k.Name, AlongRows: k.Schedule.Lanes == kernel.AlongRows, Width: width(k)}
+	l := &lowering{
+		builder: builder{Program: program, root: root, current: root, known: map[computation]*Reg{}},
+		kernel:  k, values: make([]value, k.Values), kept: k.Kept(),
+		exits: map[*kernel.Value][]*Reg{}, scratch: map[*kernel.Value]int{},
+	}
+	l.declare()
+	l.list(k.Setup)
+	l.acrossBand(func() {
+		if l.AlongRows {
+			l.loop(Blocks, l.box.rowFrom, l.box.rowTo, l.blockOfRows)
+		} else {
+			l.loop(Repeat, l.box.rowFrom, l.box.rowTo, func(row *Reg) { l.phases(l.uniform(row)) })
+		}
+	})
+	l.Body = prune(root.body, make([]bool, l.Regs))
+	return new(l.Program)
+}
+
+func width(k *kernel.Kernel) int {
+	switch {
+	case k.Schedule.Lanes == kernel.AlongCols:
+		return blockLanes
+	case atMost(k.Cols, fewColumns):
+		return narrowLanes
+	}
+	return columnLanes
+}
+
+// atMost reports whether an extent is known to be no more than n.
+func atMost(extent *kernel.Value, n int64) bool {
+	return extent != nil && extent.Kind == kernel.Const && extent.DType.Int(extent.Bits) <= n
+}
+
+func (l *lowering) declare() {
+	for _, buffer := range l.kernel.Buffers {
+		l.Buffers = append(l.Buffers, Buffer{Name: buffer.Name, DType: stored(buffer.DType)})
+	}
+	for _, bound := range []**Reg{&l.box.rowFrom, &l.box.rowTo, &l.box.colFrom, &l.box.colTo, &l.box.part, &l.box.band} {
+		*bound = l.register(dtype.I64, false, l.root)
+		l.Box = append(l.Box, *bound)
+	}
+	for _, d := range l.kernel.Scalars {
+		l.Scalars = append(l.Scalars, l.register(stored(d), false, l.root))
+	}
+}
+
+func (l *lowering) blockOfRows(first *Reg) {
+	l.row = l.counting(first)
+	var lists [][]*kernel.Value
+	for _, phase := range l.kernel.Phases {
+		lists = append(lists, phase.Row, phase.Sweep)
+	}
+	l.indicesFirst(lists...)
+	l.phases(l.row)
+}
+
+func (l *lowering) phases(row value) {
+	l.row = row
+	for _, phase := range l.kernel.Phases {
+		l.list(phase.Row)
+		if len(phase.Sweep) > 0 {
+			l.sweep(phase.Sweep)
+		}
+	}
+}
+
+func (l *lowering) list(values []*kernel.Value) {
+	for _, v := range values {
+		if !l.has(v) {
+			l.lower(v)
+		}
+	}
+}
+
+func (l *lowering) has(v *kernel.Value) bool { return l.values[v.ID] != value{} }
+
+// get gives a value. One that is missing belongs to an earlier sweep, which either kept it or found it cheap to repeat.
+func (l *lowering) get(v *kernel.Value) value {
+	if l.has(v) {
+		return l.values[v.ID]
+	}
+	if buffer, ok := l.scratch[v]; ok {
+		l.set(v, value{reg: l.load(v.DType, l.keptAt(buffer))})
+	} else {
+		l.lower(v)
+	}
+	return l.values[v.ID]
+}
+
+func (l *lowering) reg(v *kernel.Value) *Reg { return l.inRegister(l.get(v), v.DType) }
+
+func (l *lowering) regs(values []*kernel.Value) []*Reg {
+	regs := make([]*Reg, len(values))
+	for i, v := range values {
+		regs[i] = l.reg(v)
+	}
+	return regs
+}
+
+func (l *lowering) set(v *kernel.Value, to value) {
+	l.values[v.ID] = to
+	if l.local != nil {
+		l.local[v] = l.cheap(v)
+	}
+}
+
+func (l *lowering) lower(v *kernel.Value) {
+	switch v.Kind {
+	case kernel.Loop:
+		l.serialLoop(v)
+	case kernel.Reduce:
+		l.reduce(v)
+	case kernel.Store:
+		l.store(v.DType, l.address(v.N, l.get(v.Args[0])), l.regs(v.Args[1:])...)
+	case kernel.Atomic:
+		l.atomic(v)
+	case kernel.Across:
+		l.across(v)
+	default:
+		l.set(v, l.compute(v))
+	}
+}
+
+func (l *lowering) compute(v *kernel.Value) value {
+	switch v.Kind {
+	case kernel.Const:
+		return value{reg: l.literal(v.DType, v.Bits)}
+	case kernel.Arg:
+		return value{reg: l.unpack(v.DType, l.Scalars[v.N])}
+	case kernel.Row:
+		return l.row
+	case kernel.Col:
+		return l.col
+	case kernel.Part:
+		return l.uniform(l.box.part)
+	case kernel.Offset, kernel.Scale, kernel.Quot, kernel.Rem:
+		return l.arithmetic(v)
+	case kernel.Map:
+		return value{reg: l.operate(v.Op, v.Args[len(v.Args)-1].DType, v.DType, l.regs(v.Args)...)}
+	case kernel.Load:
+		at := l.address(v.N, l.get(v.Args[0]))
+		if len(v.Args) > 1 {
+			at.Limit = l.convert(dtype.I64, l.reg(v.Args[1]))
+		}
+		return value{reg: l.load(v.DType, at)}
+	case kernel.Exit:
+		return value{reg: l.exits[v.Args[0]][v.N]}
+	case kernel.Scan:
+		return value{reg: l.scan(v)}
+	}
+	panic(fmt.Sprintf("lanes: cannot lower %v", v))
+}
+
+func (b *builder) load(d dtype.DType, at Address) *Reg {
+	return b.unpack(d, b.emit(&Instr{Kind: Load, Wide: at.varies(), At: at}, stored(d), at.varies()))
+}
+
+// store takes the value, and perhaps a condition.
+func (b *builder) store(d dtype.DType, at Address, args ...*Reg) {
+	args[0] = b.pack(d, args[0])
+	b.effect(&Instr{Kind: Store, Wide: at.varies() || slices.ContainsFunc(args, isWide), At: at, Args: args})
+}
+
+// atomic needs no atomic instruction, since one goroutine makes all the updates of any element.
+func (l *lowering) atomic(v *kernel.Value) {
+	index, d, update := l.get(v.Args[0]), v.DType, l.reg(v.Args[1])
+	at := l.address(v.N, index)
+	switch {
+	case v.Monoid == op.Last:
+		l.store(d, at, update)
+	case at.Stride.Is(1) || l.block == nil:
+		l.store(d, at, l.operate(v.Monoid.Op(), d, d, l.load(d, at), update))
+	default:
+		in := &Instr{Kind: Update, Wide: true, Monoid: v.Monoid, Args: []*Reg{l.widen(update)}}
+		in.At = Address{Buffer: v.N, Index: l.widen(l.inRegister(index, v.Args[0].DType))}
+		in.Func = function(v.Monoid.Op().String(), held(d), held(d))
+		in.Chain = around(d, in.Func)
+		l.effect(in)
+	}
+}
+
+// serialLoop lowers a Loop. Its carries are all wide if anything that enters it is.
+func (l *lowering) serialLoop(v *kernel.Value) {
+	body, wide := v.Body, false
+	inside := map[*kernel.Value]bool{}
+	kernel.Walk([]*kernel.Value{v}, func(w *kernel.Value) {
+		inside[w] = true
+		for _, arg := range w.Operands() {
+			wide = !inside[arg] && l.get(arg).varies() || wide
+		}
+	})
+	var carries, exits []*Reg
+	for _, first := range v.Args[1:] {
+		carries = append(carries, l.variable(l.reg(first), wide))
+	}
+	l.loop(Repeat, l.integer(0), l.convert(dtype.I64, l.reg(v.Args[0])), func(turn *Reg) {
+		l.set(body.Turn, l.uniform(turn))
+		for i, carry := range body.Carries {
+			carries[i].scope = l.current
+			l.set(carry, value{reg: carries[i]})
+		}
+		l.list(body.Values)
+		l.assignAll(carries, l.regs(body.Next))
+	})
+	for w := range inside {
+		l.values[w.ID] = value{}
+	}
+	for _, carry := range carries {
+		exits = append(exits, l.copy(carry, wide))
+	}
+	l.exits[v] = exits
+}
+
+// assignAll changes variables all at once.
+func (b *builder) assignAll(variables, values []*Reg) {
+	for i, r := range values {
+		if r.Mutable && r != variables[i] {
+			values[i] = b.copy(r, r.Wide)
+		}
+	}
+	for i, r := range values {
+		if r != variables[i] {
+			b.assign(variables[i], r)
+		}
+	}
+}

@@ -1,0 +1,116 @@
+// Package lanes lowers a kernel to the program that both CPU executors run.
+//
+// A program covers one box of the kernel's table. It takes the axis of Schedule.Lanes in blocks of neighbouring lanes,
+// and the other axis one by one. A register is a scalar, or is wide: it has an element for each lane of the block.
+// Lowering settles everything that could show in a result, the order of reductions included, so the executors are
+// interchangeable, and each is a plain reading of a few instructions. It also does the work that both would want:
+//
+//   - An index that is linear in the lane stays a scalar and a stride. To keep a quotient or remainder so, the block
+//     is cut short where the quotient would change.
+//   - Whatever does not change in a loop is computed before it, and nothing is computed twice.
+//   - The 16-bit floats live in f32 registers, and are rounded after each operation. Bool is U8.
+package lanes
+
+import (
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/op"
+	"github.com/tdsl/tdsl/jit/cpu/internal/elem"
+)
+
+// A Box is the share of a launch that one run of a program does. It lies within one part and one band.
+type Box struct{ RowFrom, RowTo, ColFrom, ColTo, Part, Band int64 }
+
+// A Program is a lowered kernel.
+type Program struct {
+	Name      string
+	AlongRows bool     // which axis the lanes lie along
+	Width     int      // the most lanes in a block
+	Buffers   []Buffer // the kernel's, then scratch
+	Box       []*Reg   // as the fields of a Box
+	Scalars   []*Reg   // the kernel's arguments
+	Consts    []*Reg
+	Regs      int // every register's ID is below this
+	Body      []*Instr
+}
+
+// A Buffer is memory that a program reads or writes.
+type Buffer struct {
+	Name      string
+	DType     dtype.DType // as in a Reg
+	PerColumn int         // if not 0, the executor provides the buffer, with so many elements for each column of the box
+}
+
+// A Reg is a register. Unless it is Mutable, one instruction sets it, or the executor does before the program starts.
+type Reg struct {
+	ID      int
+	DType   dtype.DType // never Bool or BF16; F16 is the bits of either 16-bit float
+	Wide    bool
+	Mutable bool // first set by a Move
+	Const   bool
+	Bits    dtype.Bits // of a Const
+
+	scope *scope // the outermost in which it can be read
+	from  *Instr // the Apply that sets it, if one does
+}
+
+// Is reports whether r is the integer constant n.
+func (r *Reg) Is(n int64) bool { return r != nil && r.Const && r.DType.Int(r.Bits) == n }
+
+// A Kind says what an instruction does.
+type Kind uint8
+
+// The kinds. Counters, bounds, strides and scalar indices are all i64.
+const (
+	Apply  Kind = iota // Dst = Func(Args)
+	Move               // Dst = Args[0]
+	Ramp               // Dst = Args[0] + lane*Args[1]
+	Load               // Dst = the element At; 0 for an index outside its limit
+	Store              // the element At = Args[0], if Args[1] where there is one; in the order of the lanes
+	Update             // the element At = Chain(that element, Args[0]), in the order of the lanes; the index is wide
+	Fold               // Dst = the lanes of Args[0] combined, in the order that FoldLanes describes
+	Scan               // each lane of Args[0] in turn is combined into the scalar Args[1], and Dst gets what that then holds
+	Cut                // the block shrinks to Args[0] lanes, if it has more
+	Repeat             // Body, for Dst from Args[0] up to Args[1]
+	Blocks             // Body, for each block of the lanes from Args[0] up to Args[1]; Dst is its first
+)
+
+// FoldLanes is the number of partial results in a Fold. Lane i goes to partial i % FoldLanes, as long as whole groups
+// remain. The upper half of the partials is combined into the lower half until one is left, and then the other lanes
+// join it in order.
+const FoldLanes = 16
+
+// An Instr is an instruction. Where it is Wide, a scalar operand has the same value in every lane.
+type Instr struct {
+	Kind Kind
+	Wide bool // it works on every lane of the block
+	Dst  *Reg
+	Args []*Reg
+
+	Func   *elem.Function   // Apply; for Fold and Scan, the Monoid's operation
+	Chain  []*elem.Function // Update: applied in turn; the one named Func takes Args[0] as well
+	Monoid op.Monoid        // Fold, Scan, Update
+	At     Address
+	Body   []*Instr
+}
+
+// An Address is element Index + lane*Stride of a buffer or, if Index is wide, element Index.
+type Address struct {
+	Buffer               int
+	Index, Stride, Limit *Reg // Stride is nil for a wide Index. Limit may be nil
+}
+
+// Operands lists the registers that an instruction reads, apart from those of its Body.
+func (in *Instr) Operands() []*Reg {
+	all := append(slices.Clip(in.Args), in.At.Index, in.At.Stride, in.At.Limit)
+	return slices.DeleteFunc(all, func(r *Reg) bool { return r == nil })
+}
+
+// Walk visits instructions in order, each before its Body.
+func Walk(body []*Instr, visit func(*Instr)) {
+	for _, in := range body {
+		visit(in)
+		Walk(in.Body, visit)
+	}
+}

@@ -1,0 +1,137 @@
+package cpu
+
+import (
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/jit/cpu/internal/cores"
+	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
+)
+
+// Work is counted in simple operations on one element. The portable executor does one in about half a nanosecond,
+// and native code in a tenth of that.
+const (
+	portableTask = 1 << 16 // the least work that repays waking another core
+	nativeTask   = 1 << 19
+	mostTasks    = 256 // more would only shorten the runs of memory that each one streams through
+	leastLanes   = 16  // a cache line of f32
+
+	unknownTurns = 100
+)
+
+// A profile is what decides how a kernel's launches are cut into boxes.
+type profile struct {
+	width     int
+	alongRows bool
+	ordered   bool // its Atomics must run in row-major order
+	banded    bool // it has an Across
+	cuttable  bool // its columns can be cut anywhere
+
+	rowWork, elementWork cost
+}
+
+func profileOf(k *kernel.Kernel, p *lanes.Program) profile {
+	f := profile{width: p.Width, alongRows: p.AlongRows, ordered: k.Has(kernel.Atomic), banded: k.Has(kernel.Across)}
+	f.cuttable = !f.ordered && !k.Has(kernel.Reduce) && !k.Has(kernel.Scan) && !k.Has(kernel.Part)
+	for _, phase := range k.Phases {
+		f.rowWork.add(phase.Row)
+		f.elementWork.add(phase.Sweep)
+		for _, v := range phase.Row {
+			f.cuttable = f.cuttable && !v.IsSink()
+		}
+	}
+	return f
+}
+
+// A cost is the work of some values. That of a loop may depend on an argument.
+type cost struct {
+	fixed float64
+	loops []loopCost
+}
+
+type loopCost struct {
+	turns *kernel.Value
+	body  cost
+}
+
+func (c *cost) add(values []*kernel.Value) {
+	for _, v := range values {
+		switch {
+		case v.Kind == kernel.Loop:
+			loop := loopCost{turns: v.Args[0]}
+			loop.body.add(v.Body.Values)
+			c.loops = append(c.loops, loop)
+		case v.Kind == kernel.Map && v.DType.IsHalf():
+			c.fixed += float64(v.Op.Cost() + 2)
+		case v.Kind == kernel.Map:
+			c.fixed += float64(v.Op.Cost())
+		case v.Kind >= kernel.Load:
+			c.fixed += 2
+		}
+	}
+}
+
+func (c *cost) of(scalars []dtype.Bits) float64 {
+	total := c.fixed
+	for _, loop := range c.loops {
+		turns := int64(unknownTurns)
+		if v := loop.turns; v.Kind == kernel.Const {
+			turns = v.DType.Int(v.Bits)
+		} else if v.Kind == kernel.Arg && scalars != nil {
+			turns = v.DType.Int(scalars[v.N])
+		}
+		total += float64(turns) * (1 + loop.body.of(scalars))
+	}
+	return total
+}
+
+// work estimates a launch. The scalars may be nil.
+func (f *profile) work(d kernel.Domain, scalars []dtype.Bits) float64 {
+	return float64(d.Rows) * (1 + f.rowWork.of(scalars) + float64(d.Cols)*f.elementWork.of(scalars))
+}
+
+// A grid cuts a domain into boxes, numbered in row-major order. No cut that is the grid's to choose shows in a result.
+type grid struct {
+	kernel.Domain
+	boxRows, boxCols int
+	across           int
+}
+
+// cut aims at so many boxes.
+func (f *profile) cut(d kernel.Domain, boxes int) grid {
+	g := grid{Domain: d, boxRows: d.Rows, boxCols: d.PartCols}
+	if f.cuttable {
+		g.boxCols = d.Cols
+	}
+	switch down := pieces(boxes, pieces(d.Cols, g.boxCols)); {
+	case f.banded:
+		g.boxRows = d.BandRows
+	case f.ordered && d.Cols > d.PartCols:
+		g.boxRows = 1
+	case f.ordered:
+	case !f.alongRows:
+		g.boxRows = pieces(d.Rows, down)
+	case f.cuttable || d.Rows*d.Parts() >= leastLanes*f.width || d.Parts() > 1:
+		g.boxRows = roundUp(pieces(d.Rows, down), f.width)
+	default: // narrow blocks are better than idle cores
+		g.boxRows = roundUp(pieces(d.Rows, min(down, 2*cores.Count())), leastLanes)
+	}
+	if across := boxes / pieces(d.Rows, g.boxRows); f.cuttable && across > 1 {
+		g.boxCols = roundUp(pieces(d.Cols, across), leastLanes)
+	}
+	g.across = pieces(d.Cols, g.boxCols)
+	return g
+}
+
+func (g *grid) boxes() int { return pieces(g.Rows, g.boxRows) * g.across }
+
+func (g *grid) box(i int) lanes.Box {
+	band, part := i/g.across, i%g.across
+	return lanes.Box{
+		RowFrom: int64(band * g.boxRows), RowTo: int64(min(g.Rows, (band+1)*g.boxRows)),
+		ColFrom: int64(part * g.boxCols), ColTo: int64(min(g.Cols, (part+1)*g.boxCols)),
+		Part: int64(part), Band: int64(band),
+	}
+}
+
+func pieces(extent, size int) int  { return (extent + size - 1) / size }
+func roundUp(extent, size int) int { return pieces(extent, size) * size }
