@@ -236,14 +236,13 @@ func (b builder) over(d delta, divisor node) delta {
 	if !d.masked {
 		return d.with(b.div(d.node, divisor))
 	}
-	// Only a product lets zero win, and the reciprocal of a subnormal overflows where the quotient need not: the slope
-	// of p*log(p) holds p/p. A power of two lifts both clear of that, exactly.
-	if !isStep(d.node) {
-		tiny := b.apply(op.Lt, b.apply(op.Abs, divisor), b.Like(divisor, 0x1p-64))
-		lift := b.replace(b.Like(divisor, 1), tiny, 0x1p64)
-		d, divisor = d.with(b.mul(d.node, lift)), b.mul(divisor, lift)
+	product := b.times(d, b.div(b.Like(divisor, 1), divisor))
+	if isStep(d.node) {
+		return product
 	}
-	return b.times(d, b.div(b.Like(divisor, 1), divisor))
+	// Only a product lets zero win. Elsewhere it will not do: the slope of p*log(p) holds p/p, and the reciprocal of a
+	// subnormal p overflows.
+	return d.with(b.apply(op.Select, b.equals(d.node, 0), product.node, b.div(d.node, divisor)))
 }
 
 // isStep reports whether x only chooses between constants.

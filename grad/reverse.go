@@ -166,7 +166,7 @@ func (b builder) scatterReverse(n node, i int, d delta) delta {
 	}
 	// Of the updates that share a place, only the last was kept.
 	order := b.Positions(index.Shape, axis)
-	last := b.Scatter(op.Max, b.Fill(dtype.I64, n.Shape, 0), index, order, axis)
+	last := b.Scatter(op.Last, b.Fill(dtype.I64, n.Shape, 0), index, order, axis)
 	return b.keep(d, b.Map(op.Eq, b.Gather(last, index, axis), order))
 }
 
