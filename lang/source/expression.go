@@ -57,6 +57,8 @@ func (b *block) term(n node) term {
 		return b.update(n)
 	case graph.Loop:
 		return b.loop(n)
+	case graph.Result:
+		return b.results[carry{n.Args[0], n.N}]
 	}
 	return b.fail(n)
 }

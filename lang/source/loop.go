@@ -9,6 +9,12 @@ import (
 	"github.com/tdsl/tdsl/internal/graph"
 )
 
+// A carry is one variable of a Loop.
+type carry struct {
+	loop  node
+	index int
+}
+
 // needed lists the operands of a loop, carries first, that the wanted carries depend on.
 func needed(body *graph.Body, wanted []int) []int {
 	position := map[node]int{}
@@ -47,8 +53,8 @@ func (b *block) loop(n node) term {
 			t = whole(b.fresh("s"), atom, arg.Shape)
 			b.line("%s = %s", t.text, b.full(arg).text)
 			names, nexts = append(names, t.text), append(nexts, body.Next[i])
-			b.terms[b.Result(n, i)] = t
-		} else if !t.weak {
+			b.results[carry{n, i}] = t
+		} else if !t.weak && t.number == "" {
 			t = b.named(t)
 		}
 		t.own = false

@@ -79,10 +79,11 @@ type block struct {
 	terms   map[node]term
 	uses    map[node]int
 	carried map[node][]int // the results that are wanted of each Loop
+	results map[carry]term
 }
 
 func (p *printer) newBlock() *block {
-	return &block{p, map[node]term{}, map[node]int{}, map[node][]int{}}
+	return &block{p, map[node]term{}, map[node]int{}, map[node][]int{}, map[carry]term{}}
 }
 
 // run writes the statements that roots need, and returns an expression for each.
