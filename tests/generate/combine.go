@@ -15,8 +15,8 @@ func (b *builder) folding(x *graph.Node) (op.Monoid, *graph.Node) {
 	switch x = b.suited(m.Op(), x); {
 	case m == op.Prod && !x.DType.IsFloat():
 		x = b.Map(op.Or, x, b.Like(x, 1))
-	case m == op.Prod && x.Size() > 100 && b.smooth:
-		m = op.Sum
+	case m == op.Prod && b.smooth:
+		x = b.Map(op.Add, b.Map(op.Div, b.Map(op.Tanh, x), b.Like(x, 2)), b.Like(x, 1))
 	case m == op.Prod && x.Size() > 100:
 		x = b.Map(op.Select, b.Map(op.Lt, x, b.Like(x, 0)), b.Like(x, -1), b.Like(x, 1))
 	}

@@ -19,7 +19,7 @@ func mapSlack(n *graph.Node, value *array.Array, args []Expected) []float64 {
 	return each(n.Size(), func(i int) float64 {
 		exact, centre := true, value.At(i)
 		for k, arg := range args {
-			if n.Op == op.Select && k > 0 && args[0].slackAt(i) == 0 && (k == 1) != (args[0].Value.At(i) != 0) {
+			if n.Op == op.Select && k > 0 && args[0].Slack(i) == 0 && (k == 1) != (args[0].Value.At(i) != 0) {
 				probes[k] = append(probes[k][:0], 0) // the branch that is not taken
 			} else if probes[k] = arg.probes(probes[k][:0], i); len(probes[k]) == 0 {
 				return unknown
@@ -39,7 +39,7 @@ func mapSlack(n *graph.Node, value *array.Array, args []Expected) []float64 {
 
 // probes appends the values at which to try element i, or none if it may be anything.
 func (e Expected) probes(to []dtype.Bits, i int) []dtype.Bits {
-	d, x, slack := e.Value.DType, e.Value.Float(i), e.slackAt(i)
+	d, x, slack := e.Value.DType, e.Value.Float(i), e.Slack(i)
 	switch {
 	case slack == 0:
 		return append(to, e.Value.At(i))
@@ -75,7 +75,7 @@ func reach(d dtype.DType, centre dtype.Bits, f func(a, b, c dtype.Bits) dtype.Bi
 // wanders bounds what an operation does between the ends of its operands' ranges, where the ends do not show it.
 func wanders(n *graph.Node, args []Expected, i int) float64 {
 	first, last := args[0], args[len(args)-1]
-	a, slackA, b, slackB := first.Value.Float(i), first.slackAt(i), last.Value.Float(i), last.slackAt(i)
+	a, slackA, b, slackB := first.Value.Float(i), first.Slack(i), last.Value.Float(i), last.Slack(i)
 	jumps := false
 	switch n.Op {
 	case op.Sin, op.Cos:
@@ -136,8 +136,8 @@ func contracts(n, arg *graph.Node) bool {
 // unrounded widens the slack of a product to take in its value before rounding.
 func unrounded(product, left, right Expected) Expected {
 	return Expected{product.Value, each(product.Value.Shape.Size(), func(i int) float64 {
-		a, b, p, slack := left.Value.Float(i), right.Value.Float(i), product.Value.Float(i), product.slackAt(i)
-		exact := left.slackAt(i)+right.slackAt(i) == 0 && math.FMA(a, b, -p) == 0 && (math.Abs(p) > 0x1p-900 || a == 0 || b == 0)
+		a, b, p, slack := left.Value.Float(i), right.Value.Float(i), product.Value.Float(i), product.Slack(i)
+		exact := left.Slack(i)+right.Slack(i) == 0 && math.FMA(a, b, -p) == 0 && (math.Abs(p) > 0x1p-900 || a == 0 || b == 0)
 		switch {
 		case exact || !finite(a) || !finite(b):
 			return slack

@@ -65,7 +65,7 @@ func grain(a *array.Array) float64 {
 func (e Expected) table(f func(x, slack float64) float64) *array.Array {
 	a := array.New(dtype.F64, e.Value.Shape)
 	for i := range a.Shape.Size() {
-		a.Set(i, dtype.F64.FromFloat(f(e.Value.Float(i), e.slackAt(i))))
+		a.Set(i, dtype.F64.FromFloat(f(e.Value.Float(i), e.Slack(i))))
 	}
 	return a
 }

@@ -29,7 +29,8 @@ const eitherZero = math.SmallestNonzeroFloat64 // the slack of a zero whose sign
 
 var unknown = math.Inf(1)
 
-func (e Expected) slackAt(i int) float64 {
+// Slack is how far element i may lie from its Value.
+func (e Expected) Slack(i int) float64 {
 	if e.slack == nil {
 		return 0
 	}
@@ -40,7 +41,7 @@ func (e Expected) slackAt(i int) float64 {
 func (e Expected) Mismatch(got *array.Array) string {
 	var wrong []int
 	for i := range e.Value.Shape.Size() {
-		slack, g, w := e.slackAt(i), got.Float(i), e.Value.Float(i)
+		slack, g, w := e.Slack(i), got.Float(i), e.Value.Float(i)
 		same := got.At(i) == e.Value.At(i) || math.IsNaN(g) && math.IsNaN(w)
 		if !same && slack != unknown && !(slack > 0 && math.Abs(g-w) <= slack) {
 			wrong = append(wrong, i)
@@ -52,7 +53,7 @@ func (e Expected) Mismatch(got *array.Array) string {
 	text := fmt.Sprintf("%d of %d elements are wrong", len(wrong), got.Shape.Size())
 	for _, i := range wrong[:min(len(wrong), 4)] {
 		d := got.DType
-		text += fmt.Sprintf("\n  [%d] is %s, not %s ± %.3g", i, d.Describe(got.At(i)), d.Describe(e.Value.At(i)), e.slackAt(i))
+		text += fmt.Sprintf("\n  [%d] is %s, not %s ± %.3g", i, d.Describe(got.At(i)), d.Describe(e.Value.At(i)), e.Slack(i))
 	}
 	return text
 }
