@@ -31,6 +31,23 @@ func Diagnose() []Finding {
 	return append(append(findings, gpus...), found, diagnoseBLAS(driver, path))
 }
 
+// Available lists the names of the devices that can be opened.
+func Available() []string {
+	names := []string{"cpu"}
+	driver, err := cuda.Load()
+	if err != nil {
+		return names
+	}
+	count, _ := driver.Count()
+	for ordinal := range count {
+		if g, err := openGPU(ordinal, false); err == nil {
+			names = append(names, g.describe().name)
+			g.close()
+		}
+	}
+	return names
+}
+
 // diagnoseGPUs also returns the architecture of the first usable GPU, or 0.
 func diagnoseGPUs(driver *cuda.Driver) (findings []Finding, arch int) {
 	count, err := driver.Count()

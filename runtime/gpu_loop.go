@@ -33,11 +33,16 @@ type queue struct {
 
 	unmarked time.Duration // the work queued since the last mark
 	marks    [2]*cuda.Event
+
+	loops []*gpuLoop
 }
 
 func (q *queue) dispose() {
 	for _, mark := range q.marks {
 		mark.Destroy()
+	}
+	for _, l := range q.loops {
+		l.forget(0)
 	}
 }
 
@@ -92,7 +97,7 @@ func (g *gpu) loop(f *frame, step *plan.Loop, body []action) func() error {
 		}
 		l.numbers = append(l.numbers, numbersOf(s)...)
 	})
-	f.owned = append(f.owned, func() { l.forget(0) })
+	f.queue.loops = append(f.queue.loops, l)
 	return l.run
 }
 

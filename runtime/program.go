@@ -146,7 +146,7 @@ func (p *Program) Close() {
 func (p *Program) dispose() {
 	p.device.programs.Delete(p)
 	for _, f := range p.idle {
-		f.dispose()
+		f.queue.dispose()
 	}
 	for _, t := range p.tasks {
 		for _, release := range t.held {
@@ -217,7 +217,7 @@ func (p *Program) giveBack(f *frame) {
 	}
 	p.mu.Unlock()
 	if !keep {
-		f.dispose()
+		f.queue.dispose()
 	}
 	if last {
 		p.dispose()

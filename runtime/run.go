@@ -16,8 +16,7 @@ import (
 type frame struct {
 	*Program
 	actions []action
-	owned   []func() // each frees something that an action made
-	queue   queue    // on a GPU
+	queue   queue // on a GPU
 
 	ctx     context.Context
 	spans   []span    // by BufferID
@@ -150,26 +149,31 @@ func (f *frame) setInput(id plan.BufferID, input backend.Buffer) error {
 	return f.device.machine.copy(f.spans[id], b.part(0, size))
 }
 
+// allocate takes the outputs from the pool before the arena. They go back after it, so a run that follows finds the
+// pool's stacks as this one did, and gets the same addresses.
 func (f *frame) allocate() (err error) {
-	var arena span
-	if start := roundUp(f.plan.Arena, plan.Alignment); f.scratch > 0 {
-		if arena, err = f.temporary(start + f.scratch); err == nil {
-			f.spare = arena.part(start, f.scratch)
-		}
-	} else if start != 0 {
-		arena, err = f.temporary(f.plan.Arena)
-	}
-	for id := 0; id < len(f.spans) && err == nil; id++ {
-		switch b := f.plan.Buffers[id]; b.Class {
-		case plan.Temp:
-			f.spans[id] = arena.part(b.Offset, b.Bytes)
-		case plan.Output:
-			if f.buffers[id], err = f.device.allocate(b.Bytes); err == nil {
-				f.spans[id] = f.buffers[id].span
+	for id, b := range f.plan.Buffers {
+		if b.Class == plan.Output {
+			if f.buffers[id], err = f.device.allocate(b.Bytes); err != nil {
+				return err
 			}
+			f.spans[id] = f.buffers[id].span
 		}
 	}
-	return err
+	var arena span
+	spareStart := roundUp(f.plan.Arena, plan.Alignment)
+	if size := spareStart + f.scratch; size != 0 {
+		if arena, err = f.temporary(size); err != nil {
+			return err
+		}
+	}
+	f.spare = arena.part(spareStart, f.scratch)
+	for id, b := range f.plan.Buffers {
+		if b.Class == plan.Temp {
+			f.spans[id] = arena.part(b.Offset, b.Bytes)
+		}
+	}
+	return nil
 }
 
 func (f *frame) temporary(size int) (span, error) {
@@ -248,26 +252,19 @@ func (f *frame) outputs() []backend.Buffer {
 	return outputs
 }
 
-// finish releases what the run allocated, in reverse, so that the next run finds the pool's stacks as this one did.
+// finish releases what the run allocated.
 func (f *frame) finish() {
-	for id := len(f.buffers) - 1; id >= 0; id-- {
-		if b := f.buffers[id]; b != nil && f.plan.Buffers[id].Class == plan.Output {
+	for _, b := range f.blocks {
+		f.device.pool.put(b)
+	}
+	for id, b := range f.buffers {
+		if b != nil && f.plan.Buffers[id].Class == plan.Output {
 			b.Release()
 		}
-	}
-	for i := len(f.blocks) - 1; i >= 0; i-- {
-		f.device.pool.put(f.blocks[i])
 	}
 	clear(f.buffers)
 	clear(f.spans)
 	clear(f.blocks)
 	f.ctx, f.blocks = nil, f.blocks[:0]
 	f.giveBack(f)
-}
-
-func (f *frame) dispose() {
-	for _, free := range f.owned {
-		free()
-	}
-	f.queue.dispose()
 }
