@@ -34,13 +34,18 @@ func (g *Graph) Loop(count int, turn *Node, carries []Carry) []*Node {
 	if count == 0 {
 		return args
 	}
-	captured := map[*Node]*Node{}
-	for _, outer := range invariants(body) {
-		captured[outer] = g.Param(outer.DType, outer.Shape)
-		captured[outer].Name = outer.Name
-		args, body.Params = append(args, outer), append(body.Params, captured[outer])
+	outer := invariants(body)
+	// The body is rebuilt on Params of its own, so that it shares no arithmetic with anything else.
+	own := map[*Node]*Node{}
+	for _, n := range slices.Concat([]*Node{turn}, body.Params, outer) {
+		own[n] = g.Param(n.DType, n.Shape)
+		own[n].Name = n.Name
 	}
-	body.Next = g.Substitute(body.Next, captured)
+	body = &Body{count, own[turn], Lookup(own, append(body.Params, outer...)), g.Substitute(body.Next, own)}
+	for _, next := range body.Next {
+		next.Observe()
+	}
+	args = append(args, outer...)
 	return g.results(g.fresh(Node{Kind: Loop, Args: args, Body: body}))
 }
 

@@ -21,7 +21,7 @@ import (
 func Source(k *kernel.Kernel) string {
 	g := &generator{k: k, Schedule: k.Schedule, index: inRegister(k.Index), names: make([]string, k.Values), kept: k.Kept()}
 	g.block(g.signature(), g.body)
-	return helpersFor(g.String()) + g.String()
+	return Helpers(g.String()) + g.String()
 }
 
 type generator struct {
@@ -118,15 +118,15 @@ func (g *generator) rowLanes() int { return g.BlockRows() / g.RowThreads }
 func (g *generator) row(turn string) {
 	if g.oneRow() {
 		g.line("const %s first_row = 0, end = stop;", g.index)
-		g.line("const bool leader = place == 0;")
+		g.line("const bool active = true, leader = place == 0;")
 	} else {
 		rows := g.name(g.k.Rows)
 		g.line("const %s my_row = (%s * %d + slot) * %d;", g.index, turn, g.RowThreads, g.rowLanes())
-		g.line("const %s first_row = my_row < %s ? my_row : 0, end = my_row < %[2]s ? stop : begin;", g.index, rows)
-		g.line("const bool leader = place == 0 && my_row < %s;", rows)
+		g.line("const bool active = my_row < %s, leader = place == 0;", rows)
+		g.line("const %s first_row = active ? my_row : 0, end = active ? stop : begin;", g.index)
 	}
 	if g.Skewed {
-		g.line("const %s start = end == begin ? end : begin - (int)((unsigned)first_row * (unsigned)%s %% %d);", g.index, g.name(g.k.Cols), g.Vector)
+		g.line("const %s start = begin - (int)((unsigned)first_row * (unsigned)%s %% %d);", g.index, g.name(g.k.Cols), g.Vector)
 	} else {
 		g.line("const %s start = begin;", g.index)
 	}
@@ -143,14 +143,14 @@ func (g *generator) rowWork(values []*kernel.Value) {
 		return
 	}
 	if g.rowLanes() == 1 {
-		g.values(values, "", "leader")
+		g.values(values, "active", "leader")
 		return
 	}
 	results := slices.DeleteFunc(slices.Clone(values), func(v *kernel.Value) bool { return v.IsSink() || v.Kind == kernel.Loop })
 	for _, v := range results {
 		g.line("%s r%d[%d];", inRegister(v.DType), v.ID, g.Vector)
 	}
-	g.lanes(values, "leader", func() {
+	g.lanes(values, "active", "active && leader", func() {
 		for _, v := range results {
 			g.line("r%d[lane] = %s;", v.ID, g.name(v))
 		}

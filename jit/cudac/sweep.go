@@ -78,7 +78,7 @@ func (g *generator) compute(values, keep []*kernel.Value, phase int) {
 	for _, v := range keep {
 		g.line("%s keep%d[%d];", inRegister(v.DType), v.ID, g.Vector)
 	}
-	g.lanes(values, "", func() {
+	g.lanes(values, g.real(), "", func() {
 		for _, v := range keep {
 			g.line("keep%d%s = %s;", v.ID, g.lane(), g.name(v))
 		}
@@ -103,14 +103,14 @@ func (g *generator) items(start string, body func()) {
 }
 
 // lanes writes values for each lane of a vector, and then the stores that take the whole vector at once.
-func (g *generator) lanes(values []*kernel.Value, writes string, after func()) {
+func (g *generator) lanes(values []*kernel.Value, real, writes string, after func()) {
 	whole := slices.DeleteFunc(slices.Clone(values), func(v *kernel.Value) bool { return !g.writesVector(v) })
 	for _, v := range whole {
 		g.line("%s out%d[%d];", inRegister(v.DType), v.ID, g.Vector)
 		g.line("%s at%d;", g.index, v.ID)
 	}
 	g.unrolled("lane", g.Vector, func() {
-		g.values(slices.DeleteFunc(slices.Clone(values), g.writesVector), g.real(), writes)
+		g.values(slices.DeleteFunc(slices.Clone(values), g.writesVector), real, writes)
 		for _, v := range whole {
 			g.line("out%d[lane] = %s;", v.ID, g.name(v.Args[1]))
 			g.line("if (lane == 0) at%d = %s;", v.ID, g.name(v.Args[0]))

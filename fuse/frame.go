@@ -1,0 +1,76 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/tdsl/tdsl/fuse/internal/index"
+	"github.com/tdsl/tdsl/internal/array"
+)
+
+// A frame folds the elements of an array into a kernel's table. The array is cut into runs of axes that are by turns
+// kept, and go to the rows, and reduced, and go to the columns. Shapes that differ only by a reshape have one frame.
+type frame struct {
+	runs       []int // run 0 is kept, and is the only one that may have extent 1
+	rows, cols int
+}
+
+func newFrame(shape array.Shape, reduced []int) frame {
+	f := frame{runs: []int{1}, rows: 1, cols: 1}
+	for axis, extent := range shape {
+		if extent == 1 {
+			continue
+		}
+		isReduced := slices.Contains(reduced, axis)
+		if isReduced != (len(f.runs)%2 == 0) {
+			f.runs = append(f.runs, 1)
+		}
+		f.runs[len(f.runs)-1] *= extent
+		if isReduced {
+			f.cols *= extent
+		} else {
+			f.rows *= extent
+		}
+	}
+	return f
+}
+
+// plainFrame lays elements out in rows of cols, in order.
+func plainFrame(rows, cols int) frame { return newFrame(array.Shape{rows, cols}, []int{1}) }
+
+func (f frame) size() int          { return f.rows * f.cols }
+func (f frame) equal(g frame) bool { return slices.Equal(f.runs, g.runs) }
+
+// inner is the extent of the kept axes that follow the last reduced one.
+func (f frame) inner() int {
+	if len(f.runs)%2 == 0 {
+		return 1
+	}
+	return f.runs[len(f.runs)-1]
+}
+
+// transposed is the frame of a reduction down the columns of f, if f is a plain frame.
+func (f frame) transposed() frame { return newFrame(array.Shape{f.rows, f.cols}, []int{0}) }
+
+// every returns the elements of list that belong to the rows (side 0) or to the columns (side 1).
+func every[T any](list []T, side int) []T {
+	var picked []T
+	for i := side; i < len(list); i += 2 {
+		picked = append(picked, list[i])
+	}
+	return picked
+}
+
+// position is the row-major position in the array of a cell of the table.
+func (f frame) position(a *index.Algebra, row, col *index.Expr) *index.Expr {
+	sides := [2][]*index.Expr{a.Unflatten(row, every(f.runs, 0)), a.Unflatten(col, every(f.runs, 1))}
+	coordinates := make([]*index.Expr, len(f.runs))
+	for i := range coordinates {
+		coordinates[i] = sides[i%2][i/2]
+	}
+	return a.Flatten(coordinates, f.runs)
+}
+
+// row is the row that holds a position of the array.
+func (f frame) row(a *index.Algebra, position *index.Expr) *index.Expr {
+	return a.Flatten(every(a.Unflatten(position, f.runs), 0), every(f.runs, 0))
+}

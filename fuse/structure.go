@@ -1,0 +1,171 @@
+package fuse
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/backend"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/graph"
+)
+
+// A Structure is a job split into what decides its plan and what merely runs through it.
+type Structure struct {
+	Key     string        // jobs with one key have one plan
+	Inputs  []*graph.Node // the stored nodes that it reads, in the plan's order
+	Numbers []dtype.Bits  // its constants, and the offsets of those slices that have been seen to move
+	Checks  []*graph.Node // the nodes that check indices
+
+	outputs []*graph.Node
+	order   []*graph.Node
+	inputs  map[*graph.Node]bool // true for those that may be overwritten
+	numbers map[*graph.Node]int  // a Const's position in Numbers
+	offsets map[span]int         // likewise for a start that moves
+}
+
+// A span is one axis of a Slice or Update.
+type span struct {
+	node *graph.Node
+	axis int
+}
+
+// Structure reads a job. It takes time in proportion to the job's pending nodes, and is all that a cached plan costs.
+func (p *Planner) Structure(job backend.Job) *Structure {
+	s := &Structure{outputs: job.Outputs, inputs: map[*graph.Node]bool{}, numbers: map[*graph.Node]int{}}
+	stored := func(n *graph.Node) bool { return job.Stored(n) != nil }
+	s.order = graph.Order(job.Outputs, stored)
+	for _, n := range job.Outputs {
+		n.Observe()
+	}
+	hasLoop := slices.ContainsFunc(s.order, func(n *graph.Node) bool { return n.Kind == graph.Loop })
+	for _, n := range s.order {
+		if buffer := job.Stored(n); buffer != nil {
+			// A loop can be interrupted, and must then leave its inputs as they were.
+			s.inputs[n] = !hasLoop && job.Dying != nil && job.Dying(n) && !buffer.Shared()
+			s.Inputs = append(s.Inputs, n)
+		}
+	}
+	e := encoder{Structure: s, position: make(map[*graph.Node]int, len(s.order)), key: make([]byte, 0, 12*len(s.order))}
+	e.block(s.order, job.Outputs)
+	e.encodeStarts(p.starts.moving(string(e.key), e.starts))
+	s.Key = string(e.key)
+	return s
+}
+
+// Dependents reports, for each output, whether it depends on one of some nodes, which may be inside loops.
+func (s *Structure) Dependents(of map[*graph.Node]bool) []bool {
+	depends := maps.Clone(of)
+	isIn := func(n *graph.Node) bool { return depends[n] }
+	var spread func(order []*graph.Node)
+	spread = func(order []*graph.Node) {
+		for _, n := range order {
+			if n.Kind == graph.Loop {
+				spread(graph.Order(n.Body.Next, nil))
+				depends[n] = slices.ContainsFunc(n.Body.Next, isIn)
+			}
+			if _, isStored := s.inputs[n]; !isStored {
+				depends[n] = depends[n] || slices.ContainsFunc(n.Args, isIn)
+			}
+		}
+	}
+	spread(s.order)
+	return graph.Lookup(depends, s.outputs)
+}
+
+type encoder struct {
+	*Structure
+	key      []byte
+	position map[*graph.Node]int
+	spans    []span // of every window that is not a whole axis; their starts are not in the key at first
+	starts   []int
+}
+
+func (e *encoder) put(values ...int) {
+	for _, v := range values {
+		e.key = binary.AppendVarint(e.key, int64(v))
+	}
+}
+
+func (e *encoder) refer(nodes []*graph.Node) {
+	e.put(len(nodes))
+	for _, n := range nodes {
+		e.put(e.position[n])
+	}
+}
+
+func (e *encoder) block(order, results []*graph.Node) {
+	for _, n := range order {
+		if _, known := e.position[n]; !known {
+			e.position[n] = len(e.position)
+			e.node(n)
+		}
+	}
+	e.put(-1)
+	e.refer(results)
+}
+
+func (e *encoder) node(n *graph.Node) {
+	e.put(int(n.DType), n.Rank())
+	e.put(n.Shape...)
+	if dying, ok := e.inputs[n]; ok {
+		e.put(int(graph.Input), int(dtype.FromBool(dying)))
+		return
+	}
+	e.put(int(n.Kind), int(n.Op), int(n.Monoid), int(n.Routine), n.N, slices.Index(n.Args, n.Contraction()), len(n.Axes))
+	e.put(n.Axes...)
+	e.refer(n.Args)
+	switch n.Kind {
+	case graph.Const:
+		e.constant(n)
+	case graph.Check:
+		e.Checks = append(e.Checks, n)
+	case graph.Slice, graph.Update:
+		for axis, s := range n.Window() {
+			e.put(s.Step, int(dtype.FromBool(s.Offset != nil)))
+			if s.Offset != nil || s.Size == n.Args[0].Shape[axis] {
+				e.put(s.Start)
+			} else {
+				e.spans, e.starts = append(e.spans, span{n, axis}), append(e.starts, s.Start)
+			}
+		}
+	case graph.Loop:
+		e.put(n.Body.Count)
+		params := append([]*graph.Node{n.Body.Turn}, n.Body.Params...)
+		e.block(graph.Order(append(params, n.Body.Next...), nil), append(params, n.Body.Next...))
+	}
+}
+
+// constant leaves a number out of the key, so that changing it plans and compiles nothing. 0 and 1 stay, since they fold.
+func (e *encoder) constant(n *graph.Node) {
+	if isPlain(n.DType, n.Bits) {
+		e.put(int(dtype.FromBool(n.Bits != 0)))
+		return
+	}
+	e.put(2)
+	e.numbers[n] = len(e.Numbers)
+	e.Numbers = append(e.Numbers, n.Bits)
+}
+
+func isPlain(d dtype.DType, b dtype.Bits) bool { return b == 0 || b == d.FromInt(1) }
+
+// encodeStarts completes the key. A start that moves becomes a number. Equal ones share it, so that the plan can still
+// see that x[i] += 1 writes where it reads.
+func (e *encoder) encodeStarts(moving []bool) {
+	shared := map[int]int{}
+	for i, start := range e.starts {
+		if !moving[i] {
+			e.put(start)
+			continue
+		}
+		if e.offsets == nil {
+			e.offsets = map[span]int{}
+		}
+		if _, ok := shared[start]; !ok {
+			shared[start] = len(e.Numbers)
+			e.Numbers = append(e.Numbers, dtype.Bits(start))
+		}
+		e.offsets[e.spans[i]] = shared[start]
+		e.put(-1 - shared[start])
+	}
+}

@@ -1,0 +1,157 @@
+package fuse
+
+import (
+	"github.com/tdsl/tdsl/internal/plan"
+)
+
+// Sizes are in elements and costs in instructions, unless a name says otherwise.
+
+// What is inlined.
+const (
+	// Below this a kernel's launch takes longer than its work, so fewer kernels beat fewer bytes.
+	smallSize = 1 << 14
+
+	// An H100 has time for about 40 instructions for each f32 that it reads or writes. Storing a value and reading it
+	// back is two such moves, so one that costs less than this is computed again by each user…
+	maxSharedCost = 32
+	// …provided that this reads no more than two operands of its size, and some small ones: nine quarters of its bytes.
+	maxSharedQuarters = 9
+
+	// A value that a broadcast repeats this often is computed once, unless it is next to free.
+	minRepeats      = 4
+	maxRepeatedCost = 10
+	// A scalar is computed by every thread, rather than by a kernel of its own.
+	maxScalarCost    = 64
+	maxScalarSources = 8
+
+	// A value this many times larger than its sources is a table, and is never stored if that can be helped.
+	tableRatio = 8
+	// The longest axis of a table that is reduced by straight-line code, and the most coordinates that get a
+	// reduction each.
+	maxUnrolledAxis = 32
+	maxCoordinates  = 4
+
+	// A kernel computes every part of a concatenation for each element. More than a few, with runs long enough to
+	// fill a memory transaction, are written one by one.
+	fewConcatParts = 4
+	maxConcatParts = 16
+	longRun        = 32
+
+	// A smaller array is rewritten whole by an update, which then fuses with its neighbours.
+	minInPlaceSize = 1 << 12
+)
+
+// How large a kernel gets. NVRTC takes about a millisecond for every three values.
+const (
+	maxTaskValues      = 250
+	maxGroupValues     = 600
+	tableAllowance     = 8 // tables and loops may be this many times larger: cutting them costs too much
+	maxLoopNodes       = 2000
+	maxTaskArguments   = 64
+	maxGroupArguments  = 192
+	maxKernelArguments = 4096 / 8 // CUDA's limit on a launch's parameters
+	maxGroupReductions = 16
+
+	indexMargin = 1 << 21 // more than the threads past the end of any grid
+)
+
+// How hard the fuser looks.
+const (
+	maxSiblings    = 4    // earlier readers of an array that a task may be paired with
+	maxSearch      = 512  // groups visited in looking for a cycle
+	historyEntries = 8192 // skeletons remembered
+)
+
+// Rows and columns.
+const (
+	vectorBytes = 16
+	sectorBytes = 32 // the unit in which a GPU moves memory
+
+	maxBlockRow    = 1 << 14 // 512 threads with 32 elements each
+	maxClusterRow  = 1 << 18 // 8 such blocks, with 16-bit elements or a second read from the L2 cache
+	maxAcrossCols  = 1 << 13 // a block keeps a sum for every column in registers
+	maxAcrossCells = 1 << 14
+	maxBandRows    = 128 // so that an f32 column sum keeps its accuracy
+
+	minTileSide = 16
+	minCPURun   = 8
+	maxBins     = 4096
+)
+
+// isMajor reports whether a walk over cells elements moves enough of an array for it to count as traffic.
+// A smaller array is read again and again, from the cache.
+func isMajor(elements, cells int) bool { return elements >= cells/4 }
+
+// A splitting says whether a reduction's columns are cut into parts.
+type splitting uint8
+
+const (
+	keepWhole splitting = iota
+	maySplit            // better, unless the same kernel can then use the result
+	mustSplit           // whole rows would leave most of the device idle
+)
+
+func splitChoice(target plan.Target, f frame, cost int, isLastStep bool) splitting {
+	weight := max(1, cost/64)
+	work, length := min(f.size(), 1<<40)*min(weight, 1<<20), min(f.cols, 1<<40)*min(weight, 1<<20)
+	// teams is how many blocks, or goroutines, could each have rows of their own.
+	teams, enough := f.rows, 2*target.Multiprocessors
+	if f.inner() > 1 {
+		teams = f.rows / 32
+	}
+	if !target.GPU {
+		if f.inner() > 1 {
+			teams = f.rows / 1024
+		}
+		enough = 16
+	}
+	switch {
+	case isLastStep && f.cols <= 1<<16, work <= 1<<15, length <= 1<<8, teams >= 8*enough:
+		return keepWhole
+	case !target.GPU && (work <= 1<<18 || teams >= enough):
+		return keepWhole
+	case f.inner() == 1 && length <= 1<<15:
+		return keepWhole
+	case work <= 1<<18, teams >= enough/4 && (f.inner() > 1 || length <= maxClusterRow || teams >= 2*enough):
+		return maySplit
+	case target.Clusters && f.inner() == 1 && length <= maxClusterRow && weight == 1:
+		return maySplit
+	}
+	return mustSplit
+}
+
+// scansInBlock reports whether a GPU scans each row with many threads. Otherwise each thread runs down its own.
+func scansInBlock(f frame) bool { return f.inner() < 8 && f.cols <= maxBlockRow }
+
+// scanTile is the length of the pieces in which to scan. It is the whole length where the rows alone fill the device.
+func scanTile(target plan.Target, f frame) int {
+	switch {
+	case !target.GPU && (f.rows >= 8 || f.size() <= 1<<18):
+		return f.cols
+	case !target.GPU:
+		return maxBlockRow
+	case scansInBlock(f), f.inner() >= 8 && (f.cols <= 256 || f.rows >= 256*target.Multiprocessors):
+		return f.cols
+	case f.inner() >= 8:
+		return 128
+	}
+	return 4096
+}
+
+// isLargeProduct reports whether a matrix product goes to the library. Loading cuBLAS takes half a second, and a fused
+// kernel does 16 million multiply-adds in about the time of two launches.
+func isLargeProduct(target plan.Target, batch, m, n, k int) bool {
+	least := 1 << 12
+	if target.GPU {
+		least = 1 << 24
+	}
+	return min(m, n, k) > 1 && m*n*min(k, 1<<24) > 1<<9 && float64(batch*m)*float64(n)*float64(k) > float64(least)
+}
+
+// turnsPerLaunch is how many turns of an elementwise loop one kernel may run, so that it ends in a fraction of a second.
+func turnsPerLaunch(target plan.Target, size, cost int) int {
+	if target.GPU {
+		return 1 << 42 / max(size, 1<<17) / cost
+	}
+	return 1 << 31 / max(size, 1<<6) / cost
+}

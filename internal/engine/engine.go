@@ -1,0 +1,123 @@
+// Package engine joins the fuser to the runtime: it is the Backend on which programs really run.
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tdsl/tdsl/fuse"
+	"github.com/tdsl/tdsl/internal/backend"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/runtime"
+)
+
+// An Engine plans jobs for one device and runs them there. It is safe for concurrent use.
+type Engine struct {
+	*device
+	planner *fuse.Planner
+	plans   planCache
+}
+
+type device = runtime.Device
+
+// Open opens the device that the options name.
+func Open(options runtime.Options) (*Engine, error) {
+	d, err := runtime.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{device: d, planner: fuse.New(d.Target())}, nil
+}
+
+// Device is the device on which the engine runs.
+func (e *Engine) Device() *runtime.Device { return e.device }
+
+// Run computes a job. One with the structure of an earlier job is not planned again.
+func (e *Engine) Run(ctx context.Context, job backend.Job) ([]backend.Buffer, error) {
+	p := e.Prepare(job)
+	inputs := make([]backend.Buffer, len(p.Inputs()))
+	for i, n := range p.Inputs() {
+		inputs[i] = job.Stored(n)
+	}
+	return p.Run(ctx, inputs)
+}
+
+// A Prepared is a job that can be run again and again on other buffers, without reading its graph.
+// It is safe for concurrent use, provided that the graph no longer changes.
+type Prepared struct {
+	engine    *Engine
+	structure *fuse.Structure
+}
+
+// Prepare reads a job. It keeps none of the job's buffers.
+func (e *Engine) Prepare(job backend.Job) *Prepared { return &Prepared{e, e.planner.Structure(job)} }
+
+// Inputs lists the stored nodes that the job reads.
+func (p *Prepared) Inputs() []*graph.Node { return p.structure.Inputs }
+
+// Run is Backend.Run, with a buffer for each of Inputs.
+func (p *Prepared) Run(ctx context.Context, inputs []backend.Buffer) ([]backend.Buffer, error) {
+	e, s := p.engine, p.structure
+	cached, err := e.plans.borrow(s.Key, func() (*fuse.Result, *runtime.Program, error) {
+		result := e.planner.Plan(s)
+		program, err := e.Load(result.Plan)
+		return result, program, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer e.plans.giveBack(cached)
+	outputs, faults, err := cached.program.Run(ctx, inputs, s.Numbers)
+	if err != nil || !slices.ContainsFunc(faults, func(index int64) bool { return index != 0 }) {
+		return outputs, err
+	}
+	return outputs, indexError(s, cached.result, outputs, faults)
+}
+
+// indexError reports the first bad index, and withdraws the outputs that depend on any.
+func indexError(s *fuse.Structure, r *fuse.Result, outputs []backend.Buffer, faults []int64) error {
+	var err *backend.IndexError
+	failed := map[*graph.Node]bool{}
+	for i, check := range s.Checks {
+		if at := r.Faults[i]; at >= 0 && faults[at] != 0 {
+			if failed[check] = true; err == nil {
+				err = &backend.IndexError{Check: check, Index: faults[at], Overwrote: overwritesInput(r.Plan)}
+			}
+		}
+	}
+	for i, isSpoiled := range s.Dependents(failed) {
+		if isSpoiled {
+			outputs[i].Release()
+			outputs[i] = nil
+		}
+	}
+	return err
+}
+
+func overwritesInput(p *plan.Plan) bool {
+	found := false
+	plan.Walk(p.Steps, func(step plan.Step) {
+		if launch, ok := step.(*plan.Launch); ok {
+			for i, id := range launch.Buffers {
+				found = found || launch.Kernel.Buffers[i].Written && p.Buffers[id].Class == plan.Input
+			}
+		}
+	})
+	return found
+}
+
+// Explain plans a job afresh, since a cached plan has the names and source lines of the job that made it.
+func (e *Engine) Explain(job backend.Job) (backend.Explanation, error) {
+	r := e.planner.Plan(e.planner.Structure(job))
+	var sources []string
+	plan.Walk(r.Steps, func(step plan.Step) {
+		if launch, ok := step.(*plan.Launch); ok {
+			if source := e.Source(launch.Kernel); !slices.Contains(sources, source) {
+				sources = append(sources, source)
+			}
+		}
+	})
+	return backend.Explanation{Kernels: r.Kernels(), TempBytes: r.Arena, Code: strings.Join(sources, "\n"), Report: r.Report()}, nil
+}
