@@ -1,0 +1,135 @@
+package tests
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/backend"
+	"github.com/tdsl/tdsl/internal/engine"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/runtime"
+	"github.com/tdsl/tdsl/tests/generate"
+)
+
+// The settings are variables and not flags, so that they reach a test that runs again on the emulator.
+var (
+	device     = cmp.Or(os.Getenv("TDSL_DEVICE"), "cpu")
+	publicData = os.Getenv("TDSL_PUBLIC_DATA")
+	programs   = setting("TDSL_PROGRAMS", 320) // how many random programs each test tries
+	seed       = setting("TDSL_SEED", 1)
+	largest    = setting("TDSL_LARGEST", 700_000) // about the most elements in an array
+)
+
+// shards is the number of streams of random programs that run at once. It is fixed, so that a seed means one thing.
+const shards = 16
+
+func setting(name string, otherwise int) int {
+	n, err := strconv.Atoi(cmp.Or(os.Getenv(name), strconv.Itoa(otherwise)))
+	if err != nil || n < 1 {
+		panic(name + " must be a positive integer")
+	}
+	return n
+}
+
+func TestMain(m *testing.M) {
+	for name, value := range map[string]any{"checks": (programs + shards - 1) / shards, "seed": seed, "nofailfile": true, "shrinktime": "20s"} {
+		if err := flag.Set("rapid."+name, fmt.Sprint(value)); err != nil {
+			panic(err)
+		}
+	}
+	m.Run()
+}
+
+// inShards checks a property on several streams at once, each with its own salt, and waits for them all.
+func inShards(t *testing.T, count int, property func(t *rapid.T, salt uint64)) {
+	t.Run("shard", func(t *testing.T) {
+		for shard := range count {
+			t.Run(strconv.Itoa(shard), func(t *testing.T) {
+				t.Parallel()
+				rapid.Check(t, func(t *rapid.T) { property(t, uint64(seed*shards+shard)) })
+			})
+		}
+	})
+}
+
+// open opens the device under test until the test ends.
+func open(t testing.TB, options runtime.Options) *engine.Engine {
+	options.Device = device
+	e, err := engine.Open(options)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, e.Close()) })
+	return e
+}
+
+func needPublicData(t *testing.T) {
+	if publicData == "" {
+		t.Skip("needs public data: set TDSL_PUBLIC_DATA to the folder that holds digits.csv")
+	}
+}
+
+// load uploads the inputs of a program. The caller releases them.
+func load(t require.TestingT, b backend.Backend, p generate.Program) (backend.Job, map[*graph.Node]backend.Buffer) {
+	stored := map[*graph.Node]backend.Buffer{}
+	for _, n := range graph.Order(p.Outputs, nil) {
+		if a := p.Inputs[n]; a != nil {
+			buffer, err := b.Upload(len(a.Data), bytes.NewReader(a.Data))
+			require.NoError(t, err)
+			stored[n] = buffer
+		}
+	}
+	return backend.Job{
+		Outputs: p.Outputs,
+		Stored:  func(n *graph.Node) backend.Buffer { return stored[n] },
+		Dying:   func(n *graph.Node) bool { return p.Dying[n] },
+	}, stored
+}
+
+func release(stored map[*graph.Node]backend.Buffer) {
+	for _, buffer := range stored {
+		buffer.Release()
+	}
+}
+
+func download(t require.TestingT, b backend.Backend, n *graph.Node, buffer backend.Buffer) *array.Array {
+	var data bytes.Buffer
+	require.NoError(t, b.Download(buffer, &data))
+	require.Equal(t, n.Bytes(), data.Len(), "the size of a buffer")
+	return &array.Array{DType: n.DType, Shape: n.Shape, Data: data.Bytes()}
+}
+
+// execute runs a program, and sees that it changed no input but those that are dying.
+func execute(t require.TestingT, b backend.Backend, p generate.Program) []*array.Array {
+	job, stored := load(t, b, p)
+	defer release(stored)
+	buffers, err := b.Run(context.Background(), job)
+	require.NoError(t, err, p)
+	results := make([]*array.Array, len(buffers))
+	for i, buffer := range buffers {
+		results[i] = download(t, b, p.Outputs[i], buffer)
+		buffer.Release()
+	}
+	for n, buffer := range stored {
+		if !p.Dying[n] {
+			require.True(t, bytes.Equal(p.Inputs[n].Data, download(t, b, n, buffer).Data), "a live input %v%v changed in\n%v", n.DType, n.Shape, p)
+		}
+	}
+	return results
+}
+
+func explain(t require.TestingT, b backend.Backend, p generate.Program) backend.Explanation {
+	job, stored := load(t, b, p)
+	defer release(stored)
+	explanation, err := b.Explain(job)
+	require.NoError(t, err, p)
+	return explanation
+}

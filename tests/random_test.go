@@ -1,0 +1,165 @@
+package tests
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/backend"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/engine"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/runtime"
+	"github.com/tdsl/tdsl/tests/generate"
+	"github.com/tdsl/tdsl/tests/oracle"
+)
+
+var presets = []string{"map", "tile", "row", "column", "split", "row+column", "scatter", "scan"}
+
+// A tally records how much a set of programs has shown.
+type tally struct {
+	sync.Mutex
+	programs, outputs int
+	sharpness         float64        // summed over the outputs
+	reached           map[string]int // the programs with a kernel of each preset
+}
+
+func (s *tally) add(report string, expected []oracle.Expected) {
+	s.Lock()
+	defer s.Unlock()
+	if s.programs++; s.reached == nil {
+		s.reached = map[string]int{}
+	}
+	for _, e := range expected {
+		s.outputs++
+		s.sharpness += e.Sharpness()
+	}
+	for _, preset := range presets {
+		if slices.Contains(strings.Fields(report), preset) {
+			s.reached[preset]++
+		}
+	}
+}
+
+// require fails if the programs were too few or too vague to mean much.
+func (s *tally) require(t *testing.T, presets []string) {
+	sharp := s.sharpness / float64(s.outputs)
+	t.Logf("%d programs on %s; %.1f%% of elements tightly bounded; presets %v", s.programs, device, 100*sharp, s.reached)
+	assert.Greater(t, sharp, 0.75, "the share of elements that the oracle bounds tightly")
+	for _, preset := range presets {
+		assert.NotZero(t, s.reached[preset], "no program reached the %s preset", preset)
+	}
+}
+
+// hold runs a program and compares its results with what the language allows.
+func (s *tally) hold(t require.TestingT, b backend.Backend, p generate.Program) []*array.Array {
+	expected, report := oracle.Expect(p.Inputs, p.Outputs...), explain(t, b, p).Report
+	s.add(report, expected)
+	results := execute(t, b, p)
+	for i, e := range expected {
+		if mismatch := e.Mismatch(results[i]); mismatch != "" {
+			t.Errorf("output %d: %s\n%v%s", i, mismatch, p, report)
+			t.FailNow()
+		}
+	}
+	return results
+}
+
+// TestRandomPrograms runs all its programs on one engine, so that they meet each other's plans, kernels and memory.
+func TestRandomPrograms(t *testing.T) {
+	e := open(t, runtime.Options{})
+	var shown tally
+	inShards(t, shards, func(t *rapid.T, salt uint64) {
+		recipe := generate.Recipes(salt, largest).Draw(t, "recipe")
+		shown.hold(t, e, recipe.Build(generate.First))
+		if again := generate.Variant(rapid.IntRange(0, 15).Draw(t, "variant")); again != generate.First && again < generate.Variants {
+			shown.hold(t, e, recipe.Build(again))
+		}
+	})
+	if t.Failed() {
+		return
+	}
+	assert.Zero(t, e.Stats().LiveBytes, "bytes still held")
+	if programs >= 1000 && largest >= 300_000 {
+		shown.require(t, presetsOf(e))
+	} else {
+		shown.require(t, nil)
+	}
+}
+
+func presetsOf(e *engine.Engine) []string {
+	return presets
+}
+
+func TestRunsRepeatBitForBit(t *testing.T) {
+	e := open(t, runtime.Options{Deterministic: true})
+	var shown tally
+	inShards(t, shards/8, func(t *rapid.T, salt uint64) {
+		p := generate.Recipes(^salt, largest).Draw(t, "recipe").Build(generate.First)
+		first := shown.hold(t, e, p)
+		for i, again := range execute(t, e, p) {
+			require.Empty(t, oracle.Expected{Value: first[i]}.Mismatch(again), "output %d of\n%v", i, p)
+		}
+	})
+}
+
+// tables lie on both sides of the sizes at which the fuser changes its mind.
+var tables = [][2]int{
+	{1, 1}, {1000, 1}, {257, 3}, {1031, 21}, {64, 32}, {65, 33}, {300, 128}, {131, 1000}, {512, 1024}, {9, 4099},
+	{8, 16384}, {3, 16385}, {2, 40_000}, {1, 300_007}, {40_009, 2}, {4099, 64},
+}
+
+func TestSchedules(t *testing.T) {
+	e := open(t, runtime.Options{})
+	var shown tally
+	t.Run("idiom", func(t *testing.T) {
+		for i, idiom := range generate.Idioms {
+			for j, table := range tables {
+				types := []dtype.DType{dtype.F32, dtype.BF16, dtype.F32, dtype.F64, dtype.F32, dtype.F16}
+				d := types[(i+j+seed)%len(types)]
+				t.Run(fmt.Sprintf("%s/%v/%dx%d", idiom.Name, d, table[0], table[1]), func(t *testing.T) {
+					t.Parallel()
+					shown.hold(t, e, idiom.Build(d, table[0], table[1]))
+				})
+			}
+		}
+	})
+	if shown.programs == len(generate.Idioms)*len(tables) {
+		shown.require(t, presetsOf(e))
+	}
+}
+
+func TestBadIndexSpoilsOnlyWhatReadsIt(t *testing.T) {
+	e := open(t, runtime.Options{})
+	for _, bad := range []int64{1000, -1001, math.MaxInt64, math.MinInt64, 1 << 32} {
+		g := graph.New()
+		x, index := g.Input(dtype.F32, array.Shape{1000}), g.Input(dtype.I64, array.Shape{5000})
+		p := generate.Program{Inputs: map[*graph.Node]*array.Array{x: array.New(x.DType, x.Shape), index: array.New(index.DType, index.Shape)}}
+		p.Inputs[index].Set(4321, dtype.I64.FromInt(bad))
+		check := g.Check(index, 1000)
+		p.Outputs = []*graph.Node{g.Gather(x, check, 0), g.Cast(x, dtype.F64)}
+
+		job, stored := load(t, e, p)
+		buffers, err := e.Run(t.Context(), job)
+		var fault *backend.IndexError
+		require.ErrorAs(t, err, &fault)
+		assert.Same(t, check, fault.Check)
+		assert.Equal(t, bad, fault.Index)
+		assert.Nil(t, buffers[0])
+		assert.Equal(t, make([]byte, 8000), download(t, e, p.Outputs[1], buffers[1]).Data)
+		buffers[1].Release()
+		release(stored)
+
+		p.Inputs[index].Set(4321, 999)
+		new(tally).hold(t, e, p)
+	}
+	assert.Zero(t, e.Stats().LiveBytes, "bytes still held")
+}
