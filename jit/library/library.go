@@ -40,9 +40,3 @@ const (
 	InBuffer              // the address of a buffer of the plan
 	InScratch             // the address of the recipe's scratch memory
 )
-
-// Product gives the recipe for a matrix product.
-func Product(p *plan.Product, target plan.Target) Recipe { panic("library: no product yet") }
-
-// Call gives the recipe for a routine that is not OnHost.
-func Call(c *plan.Call, target plan.Target) Recipe { panic("library: no sorting yet") }

@@ -1,0 +1,85 @@
+package library_test
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/op"
+	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/jit"
+	"github.com/tdsl/tdsl/jit/library"
+	"github.com/tdsl/tdsl/nvrtc"
+)
+
+// sourcesFor gives every source that a dtype needs, over lengths up to a limit.
+func sourcesFor(d dtype.DType, limit int) []string {
+	target := plan.Target{GPU: true, Multiprocessors: 132}
+	found := map[string]bool{}
+	add := func(r library.Recipe) {
+		for _, l := range r.Launches {
+			found[l.Source] = true
+		}
+	}
+	for n := 2; n < limit; n += 1 + n/3 {
+		for _, routine := range []op.Routine{op.Sort, op.ArgSort, op.TopK} {
+			add(library.Call(&plan.Call{Routine: routine, DType: d, Batch: 1 + n%5, N: n, K: 1 + n%2, Args: []plan.BufferID{0}}, target))
+		}
+		if d.IsFloat() {
+			add(library.Product(&plan.Product{DType: d, Batch: 1, M: n, N: 100, K: 1000}, target))
+		}
+	}
+	return slices.Collect(maps.Keys(found))
+}
+
+func TestSizesShareTheirSources(t *testing.T) {
+	require.Len(t, sourcesFor(dtype.F32, 1<<30), 8, "five for sorting, two tilings and the adder")
+}
+
+// compilers gives the NVRTC of each prefix in TDSL_TEST_CUDA, or else the one that is installed.
+func compilers(t *testing.T) []*nvrtc.Compiler {
+	var found []*nvrtc.Compiler
+	for _, prefix := range filepath.SplitList(os.Getenv("TDSL_TEST_CUDA")) {
+		paths, _ := filepath.Glob(filepath.Join(prefix, "lib", "libnvrtc.so.??"))
+		require.NotEmpty(t, paths, "no NVRTC under %s", prefix)
+		compiler, err := nvrtc.Open(paths[0])
+		require.NoError(t, err)
+		found = append(found, compiler)
+	}
+	if len(found) > 0 {
+		return found
+	}
+	compiler, err := nvrtc.Find(nvrtc.Version{}, 90)
+	if err != nil {
+		t.Skip(err)
+	}
+	return []*nvrtc.Compiler{compiler}
+}
+
+func TestCompilesWithNVRTC(t *testing.T) {
+	cases := []struct {
+		dtype.DType
+		arch, limit int
+	}{
+		{dtype.U8, 80, math.MaxInt >> 28}, // such rows need 64-bit places
+		{dtype.F16, 75, 1 << 30}, {dtype.BF16, 80, 1 << 30}, {dtype.F32, 90, 1 << 30}, {dtype.F64, 75, 1 << 30},
+	}
+	for _, compiler := range compilers(t) {
+		for _, c := range cases {
+			t.Run(fmt.Sprintf("%v/%v", compiler.Version(), c.DType), func(t *testing.T) {
+				t.Parallel()
+				for _, source := range sourcesFor(c.DType, c.limit) {
+					_, err := compiler.Compile(source, c.arch, jit.Options(compiler.Version())...)
+					require.NoError(t, err)
+				}
+			})
+		}
+	}
+}
