@@ -8,7 +8,7 @@ import (
 
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/op"
-	"github.com/tdsl/tdsl/internal/reference"
+	"github.com/tdsl/tdsl/internal/scalar"
 )
 
 func TestEveryOperationHasARow(t *testing.T) {
@@ -26,7 +26,7 @@ func TestIdentitiesChangeNothing(t *testing.T) {
 		for _, d := range dtype.All {
 			for _, f := range []float64{-1e300, -1, 0, 1, 1e300} {
 				if x := d.FromFloat(f); m.Op().Accepts(d) {
-					assert.Equal(t, x, reference.Op(m.Op(), d, d)(m.Identity(d), x, 0), "%v of %v %v", m, d, f)
+					assert.Equal(t, x, scalar.Op(m.Op(), d, d)(m.Identity(d), x, 0), "%v of %v %v", m, d, f)
 				}
 			}
 		}

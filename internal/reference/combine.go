@@ -14,12 +14,16 @@ import (
 type total struct{ sum, lost float64 }
 
 func (t *total) add(x float64) {
-	exact := exactSum(t.sum, x)
-	t.sum, t.lost = exact.hi, t.lost+exact.lo
+	larger, smaller := t.sum, x
+	if math.Abs(larger) < math.Abs(smaller) {
+		larger, smaller = smaller, larger
+	}
+	t.sum = larger + smaller
+	t.lost += smaller - (t.sum - larger)
 }
 
 func (t total) value() float64 {
-	if t.lost == 0 || !finite(t.sum) {
+	if t.lost == 0 || math.IsInf(t.sum, 0) {
 		return t.sum
 	}
 	return t.sum + t.lost

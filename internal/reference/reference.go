@@ -15,6 +15,8 @@ import (
 	"github.com/tdsl/tdsl/internal/backend"
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/op"
+	"github.com/tdsl/tdsl/internal/scalar"
 )
 
 // Eval computes outputs from the given arrays, which it leaves unchanged. The only error is a *backend.IndexError,
@@ -110,7 +112,7 @@ func loop(ctx context.Context, body *graph.Body, args []value) (value, error) {
 	args = slices.Clone(args)
 	order := graph.Order(body.Next, nil)
 	for turn := range body.Count {
-		known := map[*graph.Node]value{body.Turn: {array: scalar(dtype.I64, dtype.I64.FromInt(int64(turn)))}}
+		known := map[*graph.Node]value{body.Turn: {array: single(dtype.I64, dtype.I64.FromInt(int64(turn)))}}
 		for i, p := range body.Params {
 			known[p] = args[i]
 		}
@@ -128,7 +130,7 @@ func loop(ctx context.Context, body *graph.Body, args []value) (value, error) {
 func Apply(n *graph.Node, args ...*array.Array) *array.Array {
 	switch n.Kind {
 	case graph.Const:
-		return scalar(n.DType, n.Bits)
+		return single(n.DType, n.Bits)
 	case graph.Iota:
 		return tabulate(n, func(i int) dtype.Bits { return dtype.Bits(i) })
 	case graph.Empty:
@@ -165,11 +167,20 @@ func Apply(n *graph.Node, args ...*array.Array) *array.Array {
 	panic(fmt.Sprintf("reference: no value for %v %v%v", n.Kind, n.DType, n.Shape))
 }
 
-func scalar(d dtype.DType, b dtype.Bits) *array.Array {
+func single(d dtype.DType, b dtype.Bits) *array.Array {
 	a := array.New(d, nil)
 	a.Set(0, b)
 	return a
 }
+
+func elementwise(n *graph.Node, args []*array.Array) *array.Array {
+	a, b, c := args[0], args[min(1, len(args)-1)], args[len(args)-1]
+	f := Op(n.Op, c.DType, n.DType)
+	return tabulate(n, func(i int) dtype.Bits { return f(a.At(i), b.At(i), c.At(i)) })
+}
+
+// Op is the evaluator's operation on single elements: see scalar.Op.
+func Op(o op.Op, d, to dtype.DType) func(a, b, c dtype.Bits) dtype.Bits { return scalar.Op(o, d, to) }
 
 // tabulate makes an array with the dtype and shape of n.
 func tabulate(n *graph.Node, element func(i int) dtype.Bits) *array.Array {

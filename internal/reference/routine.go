@@ -122,10 +122,14 @@ func solve(a, b matrix) matrix {
 func logDet(a matrix) matrix {
 	direction, magnitude := eliminate(a, make(matrix, len(a))), 0.0
 	for i := range a {
-		direction *= sign(a[i][i])
-		magnitude += log(math.Abs(a[i][i]))
+		direction *= apply(op.Sign, a[i][i])
+		magnitude += apply(op.Log, math.Abs(a[i][i]))
 	}
 	return matrix{{direction + 0, magnitude}}
+}
+
+func apply(o op.Op, x float64) float64 {
+	return dtype.F64.Float(Op(o, dtype.F64, dtype.F64)(dtype.F64.FromFloat(x), 0, 0))
 }
 
 func cholesky(a matrix) matrix {

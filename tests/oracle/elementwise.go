@@ -7,14 +7,14 @@ import (
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/internal/op"
-	"github.com/tdsl/tdsl/internal/reference"
+	"github.com/tdsl/tdsl/internal/scalar"
 )
 
 // mapSlack tries the operation at the ends of each operand's range, and at both zeros if they lie within it.
 // That bounds any function that is monotonic on either side of zero. The others are dealt with in wanders.
 func mapSlack(n *graph.Node, value *array.Array, args []Expected) []float64 {
 	d := n.DType
-	f := reference.Op(n.Op, n.Args[len(args)-1].DType, d)
+	f := scalar.Op(n.Op, n.Args[len(args)-1].DType, d)
 	probes := [3][]dtype.Bits{{0}, {0}, {0}}
 	return each(n.Size(), func(i int) float64 {
 		exact, centre := true, value.At(i)

@@ -1,4 +1,4 @@
-package reference
+package scalar
 
 import (
 	"math"
@@ -145,16 +145,16 @@ func sinCos(x float64) (sin, cos float64) {
 // quarterTurns writes x as a number of quarter turns, right modulo 4, and a remainder of at most an eighth of a turn.
 func quarterTurns(x float64) (int64, wide) {
 	if math.Abs(x) < 1<<40 {
-		k := math.Round(x / halfPiParts[0])
+		k := math.Round(x / (math.Pi / 2))
 		r := wide{hi: x}
-		for _, part := range halfPiParts {
+		for _, part := range halfPiParts() {
 			r = r.add(exactProduct(-k, part))
 		}
 		return int64(k), r
 	}
-	turns := new(big.Float).Quo(precise(x), halfPi)
+	turns := new(big.Float).Quo(precise(x), halfPi())
 	k, _ := turns.Add(turns, precise(math.Copysign(0.5, x))).Int(nil)
-	r := new(big.Float).Sub(precise(x), turns.Mul(turns.SetInt(k), halfPi))
+	r := new(big.Float).Sub(precise(x), turns.Mul(turns.SetInt(k), halfPi()))
 	parts := split(r)
 	return k.And(k, big.NewInt(3)).Int64(), wide{parts[0], parts[1]}
 }

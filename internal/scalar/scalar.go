@@ -1,20 +1,16 @@
-package reference
+// Package scalar carries out the elementwise operations on single elements, accurately and slowly. It is not API.
+//
+// It is the meaning of package op: the language uses it for arithmetic on numbers, and the reference evaluator for
+// arrays. No executor may use it, since they are tested against it.
+package scalar
 
 import (
 	"math"
 	"math/bits"
 
-	"github.com/tdsl/tdsl/internal/array"
 	"github.com/tdsl/tdsl/internal/dtype"
-	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/internal/op"
 )
-
-func elementwise(n *graph.Node, args []*array.Array) *array.Array {
-	a, b, c := args[0], args[min(1, len(args)-1)], args[len(args)-1]
-	f := Op(n.Op, c.DType, n.DType)
-	return tabulate(n, func(i int) dtype.Bits { return f(a.At(i), b.At(i), c.At(i)) })
-}
 
 // Op gives operation o on single elements, for a last operand of type d and a result of type to.
 // The function ignores the operands that o does not take.

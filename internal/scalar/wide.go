@@ -1,8 +1,9 @@
-package reference
+package scalar
 
 import (
 	"math"
 	"math/big"
+	"sync"
 )
 
 // A wide number is the sum of two floats, of which lo holds what hi rounded away. It has about 106 bits.
@@ -14,8 +15,10 @@ var (
 	oddInverses = []wide{wide{hi: 1}.div(wide{hi: 5}), wide{hi: 1}.div(wide{hi: 3}), {hi: 1}}
 
 	// halfPi is 2 atan(1/2) + 2 atan(1/3), to enough bits to reduce the largest float.
-	halfPi      = new(big.Float).Mul(precise(2), new(big.Float).Add(atanOfInverse(2), atanOfInverse(3)))
-	halfPiParts = split(halfPi)
+	halfPi = sync.OnceValue(func() *big.Float {
+		return new(big.Float).Mul(precise(2), new(big.Float).Add(atanOfInverse(2), atanOfInverse(3)))
+	})
+	halfPiParts = sync.OnceValue(func() [3]float64 { return split(halfPi()) })
 )
 
 func exactSum(a, b float64) wide {
