@@ -13,7 +13,9 @@ var kernels embed.FS
 // A variant is a kernel, with the declarations that its file takes as given. It lies in the file named after it.
 type variant struct{ entry, given string }
 
-func (v variant) source() string { return "typedef long long i64;\n\n" + v.given + "\n" + file(v.entry) }
+func (v variant) source() string {
+	return "typedef long long i64;\n\n" + v.given + "\n" + file(v.entry)
+}
 
 func file(name string) string {
 	text, err := kernels.ReadFile(fmt.Sprintf("kernels/%s.cuh", name))
