@@ -27,24 +27,31 @@ func TestEveryOperation(t *testing.T) {
 	for _, d := range dtype.All {
 		t.Run(d.String(), func(t *testing.T) {
 			t.Parallel()
-			g, operands := graph.New(), sweep(d)
-			a, b := g.Input(d, operands[0].Shape), g.Input(d, operands[1].Shape)
-			var results []*graph.Node
-			for o := op.Neg; o < op.Count; o++ {
-				if o.Accepts(d) && o != op.MulAdd {
-					results = append(results, g.Map(o, []*graph.Node{a, b}[:o.Arity()]...))
-				}
-			}
-			for _, to := range dtype.All {
-				if to != d {
-					results = append(results, g.Cast(a, to))
-				}
-			}
-			for some := range slices.Chunk(results, 12) {
-				holdOperations(t, e, generate.Program{Inputs: map[*graph.Node]*array.Array{a: operands[0], b: operands[1]}, Outputs: some})
+			for _, p := range operationPrograms(d) {
+				holdOperations(t, e, p)
 			}
 		})
 	}
+}
+
+func operationPrograms(d dtype.DType) (programs []generate.Program) {
+	g, operands := graph.New(), sweep(d)
+	a, b := g.Input(d, operands[0].Shape), g.Input(d, operands[1].Shape)
+	var results []*graph.Node
+	for o := op.Neg; o < op.Count; o++ {
+		if o.Accepts(d) && o != op.MulAdd {
+			results = append(results, g.Map(o, []*graph.Node{a, b}[:o.Arity()]...))
+		}
+	}
+	for _, to := range dtype.All {
+		if to != d {
+			results = append(results, g.Cast(a, to))
+		}
+	}
+	for some := range slices.Chunk(results, 12) {
+		programs = append(programs, generate.Program{Inputs: map[*graph.Node]*array.Array{a: operands[0], b: operands[1]}, Outputs: some})
+	}
+	return programs
 }
 
 func holdOperations(t *testing.T, b backend.Backend, p generate.Program) {

@@ -3,8 +3,8 @@ package tests
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -15,14 +15,16 @@ import (
 	"github.com/tdsl/tdsl/internal/array"
 	"github.com/tdsl/tdsl/internal/backend"
 	"github.com/tdsl/tdsl/internal/dtype"
-	"github.com/tdsl/tdsl/internal/engine"
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/runtime"
 	"github.com/tdsl/tdsl/tests/generate"
 	"github.com/tdsl/tdsl/tests/oracle"
 )
 
-var presets = []string{"map", "tile", "row", "column", "split", "row+column", "scatter", "scan"}
+var (
+	presets      = []string{"map", "tile", "row", "column", "split", "row+column", "scatter", "scan"}
+	reportedStep = regexp.MustCompile(`(?m)^\d+ +(\S+)`)
+)
 
 // A tally records how much a set of programs has shown.
 type tally struct {
@@ -42,8 +44,9 @@ func (s *tally) add(report string, expected []oracle.Expected) {
 		s.outputs++
 		s.sharpness += e.Sharpness()
 	}
+	steps := reportedStep.FindAllStringSubmatch(report, -1)
 	for _, preset := range presets {
-		if slices.Contains(strings.Fields(report), preset) {
+		if slices.ContainsFunc(steps, func(step []string) bool { return step[1] == preset }) {
 			s.reached[preset]++
 		}
 	}
@@ -89,14 +92,10 @@ func TestRandomPrograms(t *testing.T) {
 	}
 	assert.Zero(t, e.Stats().LiveBytes, "bytes still held")
 	if programs >= 1000 && largest >= 300_000 {
-		shown.require(t, presetsOf(e))
+		shown.require(t, presets)
 	} else {
 		shown.require(t, nil)
 	}
-}
-
-func presetsOf(e *engine.Engine) []string {
-	return presets
 }
 
 func TestRunsRepeatBitForBit(t *testing.T) {
@@ -117,23 +116,45 @@ var tables = [][2]int{
 	{8, 16384}, {3, 16385}, {2, 40_000}, {1, 300_007}, {40_009, 2}, {4099, 64},
 }
 
+// schedulePrograms yields each idiom on each table, with the float types in rotation.
+func schedulePrograms(yield func(name string, build func() generate.Program) bool) {
+	types := []dtype.DType{dtype.F32, dtype.BF16, dtype.F32, dtype.F64, dtype.F32, dtype.F16}
+	for i, idiom := range generate.Idioms {
+		for j, table := range tables {
+			d := types[(i+j+seed)%len(types)]
+			name := fmt.Sprintf("%s/%v/%dx%d", idiom.Name, d, table[0], table[1])
+			if !yield(name, func() generate.Program { return idiom.Build(d, table[0], table[1]) }) {
+				return
+			}
+		}
+	}
+}
+
 func TestSchedules(t *testing.T) {
 	e := open(t, runtime.Options{})
 	var shown tally
 	t.Run("idiom", func(t *testing.T) {
-		for i, idiom := range generate.Idioms {
-			for j, table := range tables {
-				types := []dtype.DType{dtype.F32, dtype.BF16, dtype.F32, dtype.F64, dtype.F32, dtype.F16}
-				d := types[(i+j+seed)%len(types)]
-				t.Run(fmt.Sprintf("%s/%v/%dx%d", idiom.Name, d, table[0], table[1]), func(t *testing.T) {
-					t.Parallel()
-					shown.hold(t, e, idiom.Build(d, table[0], table[1]))
-				})
-			}
+		for name, build := range schedulePrograms {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				shown.hold(t, e, build())
+			})
 		}
 	})
 	if shown.programs == len(generate.Idioms)*len(tables) {
-		shown.require(t, presetsOf(e))
+		shown.require(t, presets)
+	}
+}
+
+func TestScatters(t *testing.T) {
+	e := open(t, runtime.Options{})
+	for _, d := range dtype.All {
+		t.Run(d.String(), func(t *testing.T) {
+			t.Parallel()
+			for _, p := range generate.Scatters(d) {
+				new(tally).hold(t, e, p)
+			}
+		})
 	}
 }
 

@@ -51,12 +51,30 @@ var Idioms = []Idiom{
 	}},
 	{"histogram", func(b *builder, x *graph.Node) []*graph.Node {
 		flat := b.Reshape(x, array.Shape{x.Size()})
-		index := b.filled(dtype.I64, flat.Shape, func() dtype.Bits { return dtype.Bits(b.numbers.IntN(x.Shape[0])) })
-		return []*graph.Node{b.Scatter(op.Sum, b.Fill(x.DType, x.Shape[:1], 0), b.Check(index, x.Shape[0]), flat, 0)}
+		return []*graph.Node{b.Scatter(op.Sum, b.Fill(x.DType, x.Shape[:1], 0), b.places(x.Size(), x.Shape[0]), flat, 0)}
 	}},
 	{"scans", func(b *builder, x *graph.Node) []*graph.Node {
 		return []*graph.Node{b.Scan(op.Sum, x, 1), b.Scan(op.Sum, x, 0)}
 	}},
+}
+
+// Scatters makes a program for each way of scattering in a dtype, into few places and into many.
+func Scatters(d dtype.DType) (programs []Program) {
+	for _, m := range []op.Monoid{op.Sum, op.Max, op.Last} {
+		if m == op.Sum && d == dtype.Bool || m == op.Max && d != dtype.I32 && d != dtype.I64 {
+			continue
+		}
+		for _, places := range []int{1001, 30_011} {
+			b := newBuilder(uint64(places), First, places)
+			updates := b.whole(d, array.Shape{12_000})
+			programs = append(programs, b.finish(b.Scatter(m, b.whole(d, array.Shape{places}), b.places(updates.Size(), places), updates, 0)))
+		}
+	}
+	return programs
+}
+
+func (b *builder) places(count, extent int) *graph.Node {
+	return b.Check(b.filled(dtype.I64, array.Shape{count}, func() dtype.Bits { return dtype.Bits(b.numbers.IntN(extent)) }), extent)
 }
 
 func (b *builder) whole(d dtype.DType, shape array.Shape) *graph.Node {

@@ -1,0 +1,93 @@
+package tests
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tdsl/tdsl/fuse"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/reference"
+	"github.com/tdsl/tdsl/jit"
+	"github.com/tdsl/tdsl/jit/cudac"
+	"github.com/tdsl/tdsl/nvrtc"
+	"github.com/tdsl/tdsl/tests/generate"
+)
+
+// A toolchain is a real NVRTC, and a GPU to compile for.
+type toolchain struct {
+	*nvrtc.Compiler
+	arch     int
+	compiled *sync.Map // the sources that it has been given
+}
+
+// TestKernelsCompile gives real NVRTC the kernels of the other tests. Operations and atomics, whose code differs by
+// architecture, go to every toolchain. The rest go to the newest, or to each of the others in rotation.
+func TestKernelsCompile(t *testing.T) {
+	all := toolchains(t)
+	rotation := 0
+	compile := func(name string, build func() []generate.Program, with ...toolchain) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			for _, p := range build() {
+				for _, c := range with {
+					c.compile(t, p)
+				}
+			}
+		})
+	}
+	compileOne := func(name string, build func() generate.Program) {
+		rotation++
+		compile(name, func() []generate.Program { return []generate.Program{build()} }, all[len(all)-1], all[rotation%(len(all)-1)])
+	}
+	for _, d := range dtype.All {
+		compile(d.String(), func() []generate.Program { return slices.Concat(operationPrograms(d), generate.Scatters(d)) }, all...)
+	}
+	for name, build := range schedulePrograms {
+		compileOne(name, build)
+	}
+	for i := range programs / 8 {
+		compileOne(fmt.Sprint("random/", i), func() generate.Program {
+			return generate.Recipes(uint64(seed), largest).Example(i).Build(generate.First)
+		})
+	}
+}
+
+func toolchains(t *testing.T) (all []toolchain) {
+	for _, prefix := range filepath.SplitList(os.Getenv("TDSL_TEST_CUDA")) {
+		paths, err := filepath.Glob(filepath.Join(prefix, "lib", "libnvrtc.so.1?"))
+		require.NoError(t, err)
+		require.Len(t, paths, 1, "NVRTC libraries in %s", prefix)
+		compiler, err := nvrtc.Open(paths[0])
+		require.NoError(t, err)
+		for _, arch := range []int{75, 80, 90} {
+			all = append(all, toolchain{compiler, arch, new(sync.Map)})
+		}
+	}
+	if all == nil {
+		t.Skip("needs NVRTC: set TDSL_TEST_CUDA to a list of conda environments that hold it")
+	}
+	return all
+}
+
+func (c toolchain) compile(t *testing.T, p generate.Program) {
+	planner := fuse.New(plan.Target{GPU: true, Arch: c.arch, Multiprocessors: 132, Clusters: c.arch >= 90})
+	job, _ := load(t, reference.New(), p)
+	plan.Walk(planner.Plan(planner.Structure(job)).Steps, func(step plan.Step) {
+		launch, ok := step.(*plan.Launch)
+		if !ok {
+			return
+		}
+		source := cudac.Source(launch.Kernel)
+		if _, done := c.compiled.LoadOrStore(source, true); !done {
+			_, err := c.Compile(source, c.arch, jit.Options(c.Version())...)
+			require.NoError(t, err, "NVRTC %v for sm_%d:\n%s", c.Version(), c.arch, source)
+		}
+	})
+}
