@@ -110,14 +110,18 @@ func (d *draft) mayOverwrite(r result, s *storage, from []*storage, written map[
 		})
 	}
 	isAlone, inSweep := d.layout.size == 1, sink.level&byCol != 0
-	sameElement := func(load *kernel.Value) bool { return sink.Kind == kernel.Store && load.Args[0] == sink.Args[0] }
+	sameElement := func(load *kernel.Value) bool {
+		// A partial vector reads on into the next row.
+		spills := d.kernel.Schedule.Ragged && d.frame.rows > 1
+		return sink.Kind == kernel.Store && load.Args[0] == sink.Args[0] && !spills
+	}
 	check(d.kernel.Setup, func(*kernel.Value) bool { return isAlone })
 	for i, phase := range d.kernel.Phases {
 		check(phase.Sweep, func(load *kernel.Value) bool { return inSweep && i <= sink.phase && sameElement(load) })
 		// All of a row's threads read a value of the row. That is over by the time of a store that follows the last sweep.
 		check(phase.Row, func(load *kernel.Value) bool {
 			isLast := sink.phase == len(d.kernel.Phases)-1 && len(d.kernel.Phases[sink.phase].Sweep) == 0
-			return !inSweep && isLast && i < sink.phase && !d.split && sink.DType.IsFloat() && sameElement(load)
+			return !inSweep && isLast && i < sink.phase && !d.split && sameElement(load)
 		})
 	}
 	return safe

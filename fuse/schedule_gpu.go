@@ -178,6 +178,9 @@ func (s *gpuScheduler) elementwise() {
 	if s.isHeavy() {
 		s.ColThreads = 128
 	}
+	if s.domain.Cols == 1 {
+		s.ColThreads = 1 // which may then overwrite whatever it has read
+	}
 	s.splitInto(maxGridBlocks)
 	if s.Bins > 0 {
 		// Each block ends by adding its bins to the target, so there should be no more blocks than fill the device.

@@ -2,6 +2,7 @@ package cudac
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tdsl/tdsl/internal/dtype"
@@ -105,6 +106,9 @@ func (g *generator) combine(values []*kernel.Value) {
 	}
 	switch warps := g.ColThreads * g.Cluster / (high / low); {
 	case warps == 1:
+		if slices.ContainsFunc(g.k.Buffers, func(b kernel.Buffer) bool { return b.Read && b.Written }) {
+			g.line("__syncwarp();") // shuffles order no memory, and the leader may now overwrite what the others have read
+		}
 	case g.Lanes == kernel.AlongRows:
 		g.combineColumns(reductions, warps, high/low)
 	default:
