@@ -65,6 +65,14 @@ func TestLoops(t *testing.T) {
 		"one after another": {func(l *lab, x []node) node {
 			return pendulum(l, []node{x[0], mixing(l, []node{x[0], pendulum(l, x)})})
 		}, nil, array.Shape{2}},
+		"a view made before the loop that is nested": {func(l *lab, x []node) node {
+			shifted := l.Map(op.Sub, x[1], l.Broadcast(x[0], x[1].Shape))
+			return l.repeat(2, []node{l.Flip(shifted, 0)}, func(_ node, y []node) []node {
+				return l.repeat(2, []node{l.add(y[0], shifted)}, func(_ node, z []node) []node {
+					return []node{l.mul(z[0], l.Broadcast(x[0], z[0].Shape))}
+				})
+			})[0]
+		}, array.Shape{1}, array.Shape{2}},
 		"one input as row and column": {func(l *lab, x []node) node {
 			return l.repeat(2, x[1:], func(_ node, y []node) []node {
 				row, column := l.Broadcast(x[0], y[0].Shape), l.Broadcast(l.Reshape(x[0], array.Shape{2, 1}), y[0].Shape)

@@ -51,12 +51,12 @@ func (p *puller) tapeless(l *openLoop, live map[node]bool, cotangents []delta) [
 			}
 		}
 	}
-	sources, between := p.sources(entries, 4*len(l.body)+64)
+	sources := p.sources(entries, 4*len(l.body)+64)
 	if len(sources) > maxDirections || len(sources)*carried > maxTangents {
 		return nil
 	}
-	outside := olderThan([]node{l.turn})
-	push := newPusher(p.builder, len(sources), func(n node) bool { return outside(n) && !between[n] })
+	old, outside := olderThan(sources), olderThan([]node{l.turn})
+	push := newPusher(p.builder, len(sources), func(n node) bool { return old(n) || outside(n) && !p.isActive(n) })
 	for k, source := range sources {
 		seeds := make([]delta, len(sources))
 		seeds[k].node = p.Like(source, 1)
@@ -83,33 +83,27 @@ func (b builder) chain(d, slope delta) delta {
 	return zeroWinning(point{builder: b, x: slope.node}, d)
 }
 
-// sources finds few nodes of which entries are elementwise functions, and the nodes between the two. Looking behind the
-// entries pays when they share a source, as the carries do after a turn that ran before the loop. It looks at no more than
-// budget operations.
-func (p *puller) sources(entries []node, budget int) (sources []node, between map[node]bool) {
-	search := func(budget int) (sources []node, between map[node]bool) {
-		between = map[node]bool{}
-		for _, n := range graph.Order(entries, func(n node) bool {
-			if p.variable[n] || !p.isActive(n) || !elementwise(n) || !n.IsView() && budget == 0 {
-				return true
-			}
-			if !n.IsView() {
-				budget--
-			}
-			between[n] = true
-			return false
-		}) {
-			if !between[n] && p.isActive(n) {
-				sources = append(sources, n)
-			}
+// sources finds few nodes of which entries are elementwise functions. Looking behind the entries pays when they share
+// a source, as the carries do after a turn that ran before the loop.
+func (p *puller) sources(entries []node, budget int) []node {
+	near, far := p.behind(entries, 0), p.behind(entries, budget)
+	if len(far) < len(near) {
+		return far
+	}
+	return near
+}
+
+// behind goes back from entries through elementwise views, and through at most budget elementwise operations.
+func (p *puller) behind(entries []node, budget int) []node {
+	passed := map[node]bool{}
+	order := graph.Order(entries, func(n node) bool {
+		passed[n] = !p.variable[n] && p.isActive(n) && elementwise(n) && (n.IsView() || budget > 0)
+		if passed[n] && !n.IsView() {
+			budget--
 		}
-		return sources, between
-	}
-	sources, between = search(0)
-	if far, beyond := search(budget); len(far) < len(sources) {
-		return far, beyond
-	}
-	return sources, between
+		return !passed[n]
+	})
+	return slices.DeleteFunc(order, func(n node) bool { return passed[n] || !p.isActive(n) })
 }
 
 // elementwise reports whether each element of n depends only on the elements that broadcasting pairs it with.
