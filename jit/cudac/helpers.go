@@ -40,8 +40,8 @@ var helpers = sync.OnceValue(func() []helper {
 	return all
 })
 
-// Helpers returns only the helpers that code needs, since NVRTC's time grows with what it must parse.
-func Helpers(code string) string {
+// helpersFor returns only the helpers that code needs, since NVRTC's time grows with what it must parse.
+func helpersFor(code string) string {
 	used := map[string]bool{}
 	for _, word := range words(code) {
 		used[word] = true

@@ -21,7 +21,7 @@ import (
 func Source(k *kernel.Kernel) string {
 	g := &generator{k: k, Schedule: k.Schedule, index: inRegister(k.Index), names: make([]string, k.Values), kept: k.Kept()}
 	g.block(g.signature(), g.body)
-	return Helpers(g.String()) + g.String()
+	return helpersFor(g.String()) + g.String()
 }
 
 type generator struct {
@@ -50,7 +50,10 @@ func (g *generator) signature() string {
 	for i, d := range g.k.Scalars {
 		params = append(params, fmt.Sprintf("const %s arg%d", inMemory(d), i))
 	}
-	attributes := fmt.Sprintf("__launch_bounds__(%d, %d)", g.Threads(), g.MinBlocks)
+	attributes := fmt.Sprintf("__launch_bounds__(%d)", g.Threads())
+	if g.MinBlocks > 1 {
+		attributes = fmt.Sprintf("__launch_bounds__(%d, %d)", g.Threads(), g.MinBlocks)
+	}
 	if g.Cluster > 1 {
 		attributes += fmt.Sprintf(" __cluster_dims__(%d, 1, 1)", g.Cluster)
 	}
