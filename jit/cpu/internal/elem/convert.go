@@ -116,5 +116,5 @@ func PackF16(x float32) uint16 {
 	b := BitcastF32(a)
 	normal := Minimum((b-rebias+0xfff+b>>13&1)>>13, 0x7c00)
 	packed := WhereInt(bit(a < leastNormal16), BitcastF32(a+0.5)-BitcastF32(0.5), normal)
-	return uint16(WhereInt(bit(a != a), 0x7e00|b>>13&0x3ff, packed) | BitcastF32(x)>>16&0x8000)
+	return uint16(WhereInt(bit(a != a), 0x7c00|b>>13&0x3ff|int32(bit(b>>13&0x3ff == 0)), packed) | BitcastF32(x)>>16&0x8000)
 }

@@ -649,7 +649,7 @@ INLINE u16 PackF16(f32 x) {
   i32 b = BitcastF32(a);
   i32 normal = Minimum_i32(((((b - 939524096) + 4095) + ((b >> 13) & 1)) >> 13), 31744);
   i32 packed = WhereInt_i32(bit((a < 0x1p-14f)), (BitcastF32((a + 0x1p-01f)) - BitcastF32(0x1p-01f)), normal);
-  return (u16)(WhereInt_i32(bit((a != a)), (32256 | ((b >> 13) & 1023)), packed) | ((BitcastF32(x) >> 16) & 32768));
+  return (u16)(WhereInt_i32(bit((a != a)), ((31744 | ((b >> 13) & 1023)) | (i32)bit((((b >> 13) & 1023) == 0))), packed) | ((BitcastF32(x) >> 16) & 32768));
 }
 INLINE f32 mad_f32(f32 a, f32 b, f32 c) {
   return ((f32)(a * b) + c);
@@ -680,11 +680,15 @@ INLINE f32 expBoundedF32(f32 x) {
 INLINE f32 ExpF32(f32 x) {
   return expBoundedF32(atMost_f32(x, 0x1.64p+06f));
 }
-INLINE f64 lessLn2F64(f64 x, f64 k) {
-  return ((x - Mul_f64(k, 0x1.62e42fefa2p-01)) - Mul_f64(k, 0x1.9ef35793c7673p-41));
+INLINE f64 expTailF64(f64 r) {
+  return Mul_f64(Mul_f64(r, r), mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(0x1.1ee9bc4d97c77p-29, r, 0x1.af5f6fb1a9aap-26), r, 0x1.27e535e6bdb4ep-22), r, 0x1.71ddf7fa9a0d5p-19), r, 0x1.a01a017ba8f58p-16), r, 0x1.a01a01b003461p-13), r, 0x1.6c16c16c1f1a4p-10), r, 0x1.111111110f671p-07), r, 0x1.555555555553ep-05), r, 0x1.5555555555559p-03), r, 0x1p-01));
 }
-INLINE f64 expm1NearF64(f64 r) {
-  return mad_f64(Mul_f64(r, r), mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(0x1.1ee9bc4d97c77p-29, r, 0x1.af5f6fb1a9aap-26), r, 0x1.27e535e6bdb4ep-22), r, 0x1.71ddf7fa9a0d5p-19), r, 0x1.a01a017ba8f58p-16), r, 0x1.a01a01b003461p-13), r, 0x1.6c16c16c1f1a4p-10), r, 0x1.111111110f671p-07), r, 0x1.555555555553ep-05), r, 0x1.5555555555559p-03), r, 0x1p-01), r);
+INLINE f64 expOfSum(f64 high, f64 low) {
+  f64 sum = (0x1p+00 + high);
+  return (sum + ((high - (sum - 0x1p+00)) + (low + expTailF64((high + low)))));
+}
+INLINE f64 expOfRest(f64 x, f64 k) {
+  return expOfSum((x - Mul_f64(k, 0x1.62e42fefa2p-01)), Mul_f64(k, -0x1.9ef35793c7673p-41));
 }
 INLINE f64 scaleF64(f64 y, f64 rounded) {
   u64 fields = Float64bits(rounded);
@@ -694,7 +698,7 @@ INLINE f64 scaleF64(f64 y, f64 rounded) {
 INLINE f64 ExpF64(f64 x) {
   x = atLeast_f64(atMost_f64(x, 0x1.63p+09), -0x1.75p+09);
   f64 rounded = mad_f64(x, 0x1.71547652b82fep+00, 0x1.80000000007fep+52);
-  return scaleF64((0x1p+00 + expm1NearF64(lessLn2F64(x, (rounded - 0x1.80000000007fep+52)))), rounded);
+  return scaleF64(expOfRest(x, (rounded - 0x1.80000000007fep+52)), rounded);
 }
 INLINE f32 Exp2F32(f32 x) {
   x = atLeast_f32(atMost_f32(x, 0x1.02p+07f), -0x1.2ep+07f);
@@ -704,13 +708,16 @@ INLINE f32 Exp2F32(f32 x) {
 INLINE f64 Exp2F64(f64 x) {
   x = atLeast_f64(atMost_f64(x, 0x1.004p+10), -0x1.0dp+10);
   f64 rounded = (x + 0x1.80000000007fep+52);
-  return scaleF64((0x1p+00 + expm1NearF64(Mul_f64((x - (rounded - 0x1.80000000007fep+52)), 0x1.62e42fefa39efp-01))), rounded);
+  return scaleF64(expOfSum(Mul_f64((x - (rounded - 0x1.80000000007fep+52)), 0x1.62e42fefa39efp-01), 0x0p+00), rounded);
 }
 INLINE f64 Expm1F64(f64 x) {
   x = atLeast_f64(atMost_f64(x, 0x1.63p+09), -0x1.4p+05);
   f64 rounded = mad_f64(x, 0x1.71547652b82fep+00, 0x1.80000000007fep+52);
+  f64 k = (rounded - 0x1.80000000007fep+52);
+  f64 high = (x - Mul_f64(k, 0x1.62e42fefa2p-01));
+  f64 low = Mul_f64(k, -0x1.9ef35793c7673p-41);
   f64 half = scaleF64(0x1p-01, rounded);
-  f64 y = Mul_f64(0x1p+01, mad_f64(half, expm1NearF64(lessLn2F64(x, (rounded - 0x1.80000000007fep+52))), (half - 0x1p-01)));
+  f64 y = Mul_f64(0x1p+01, mad_f64(half, (low + expTailF64((high + low))), mad_f64(half, high, (half - 0x1p-01))));
   return WhereF64(bit((AbsF64(x) < 0x1p-54)), x, y);
 }
 INLINE f32 TanhF32(f32 x) {
@@ -730,7 +737,7 @@ INLINE f64 TanhF64(f64 x) {
 INLINE f64 halfExp(f64 x) {
   x = atMost_f64(x, 0x1.638p+09);
   f64 rounded = mad_f64(x, 0x1.71547652b82fep+00, 0x1.80000000007fep+52);
-  return scaleF64((0x1p+00 + expm1NearF64(lessLn2F64(x, (rounded - 0x1.80000000007fep+52)))), (rounded - 0x1p+00));
+  return scaleF64(expOfRest(x, (rounded - 0x1.80000000007fep+52)), (rounded - 0x1p+00));
 }
 INLINE f64 SinhF64(f64 x) {
   f64 a = AbsF64(x);

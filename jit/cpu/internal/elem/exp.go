@@ -14,7 +14,7 @@ const (
 	ln2High64 = 0x1.62e42fefa2p-1
 )
 
-// expm1NearF32 is for |r| ≤ 0.347.
+// expm1NearF32 is for |r| ≤ 0.347, as is expTailF64.
 func expm1NearF32(r float32) float32 {
 	p := mad(r, 0.00138827121, 0.00836665053)
 	p = mad(p, r, 0.0416672016)
@@ -23,15 +23,26 @@ func expm1NearF32(r float32) float32 {
 	return mad(Mul(r, r), p, r)
 }
 
-func expm1NearF64(r float64) float64 {
-	return mad(Mul(r, r), horner(r, 2.08756704179715771e-9, 2.51092015570676346e-8, 2.75574022642390892e-7,
+// expTailF64 is e^r - 1 - r.
+func expTailF64(r float64) float64 {
+	return Mul(Mul(r, r), horner(r, 2.08756704179715771e-9, 2.51092015570676346e-8, 2.75574022642390892e-7,
 		2.75572437873428819e-6, 2.48015871721207631e-5, 1.9841269886492194e-4, 1.38888888889630247e-3,
-		8.33333333332150858e-3, 4.16666666666665066e-2, 0.166666666666666767, 0.5), r)
+		8.33333333332150858e-3, 4.16666666666665066e-2, 0.166666666666666767, 0.5))
 }
 
 // lessLn2F32 is x - k ln 2.
 func lessLn2F32(x, k float32) float32 { return x - Mul(k, ln2High32) - Mul(k, math.Ln2-ln2High32) }
-func lessLn2F64(x, k float64) float64 { return x - Mul(k, ln2High64) - Mul(k, math.Ln2-ln2High64) }
+
+// expOfSum is e^(high + low), for a small low. It keeps what its large sum rounds away, and so rounds almost correctly.
+func expOfSum(high, low float64) float64 {
+	sum := 1 + high
+	return sum + (high - (sum - 1) + (low + expTailF64(high+low)))
+}
+
+// expOfRest is e^(x - k ln 2).
+func expOfRest(x, k float64) float64 {
+	return expOfSum(x-Mul(k, ln2High64), Mul(k, ln2High64-math.Ln2))
+}
 
 // scaleF32 is y 2^k, where rounded is k + expRounder32.
 func scaleF32(y, rounded float32) float32 {
@@ -63,7 +74,7 @@ func expBoundedF32(x float32) float32 {
 func ExpF64(x float64) float64 {
 	x = atLeast(atMost(x, 710), -746)
 	rounded := mad(x, math.Log2E, expRounder64)
-	return scaleF64(1+expm1NearF64(lessLn2F64(x, rounded-expRounder64)), rounded)
+	return scaleF64(expOfRest(x, rounded-expRounder64), rounded)
 }
 
 // Exp2F32 is 2^x.
@@ -77,15 +88,18 @@ func Exp2F32(x float32) float32 {
 func Exp2F64(x float64) float64 {
 	x = atLeast(atMost(x, 1025), -1076)
 	rounded := x + expRounder64
-	return scaleF64(1+expm1NearF64(Mul(x-(rounded-expRounder64), math.Ln2)), rounded)
+	return scaleF64(expOfSum(Mul(x-(rounded-expRounder64), math.Ln2), 0), rounded)
 }
 
 // Expm1F64 is e^x - 1, as 2^k expm1(r) + (2^k - 1). It works with halves of those terms, since 2^k may overflow.
 func Expm1F64(x float64) float64 {
 	x = atLeast(atMost(x, 710), -40)
 	rounded := mad(x, math.Log2E, expRounder64)
+	k := rounded - expRounder64
+	high := x - Mul(k, ln2High64)
+	low := Mul(k, ln2High64-math.Ln2)
 	half := scaleF64(0.5, rounded)
-	y := Mul(2, mad(half, expm1NearF64(lessLn2F64(x, rounded-expRounder64)), half-0.5))
+	y := Mul(2, mad(half, low+expTailF64(high+low), mad(half, high, half-0.5)))
 	return WhereF64(bit(AbsF64(x) < 0x1p-54), x, y)
 }
 
@@ -108,7 +122,7 @@ func TanhF64(x float64) float64 {
 func halfExp(x float64) float64 {
 	x = atMost(x, 711)
 	rounded := mad(x, math.Log2E, expRounder64)
-	return scaleF64(1+expm1NearF64(lessLn2F64(x, rounded-expRounder64)), rounded-1)
+	return scaleF64(expOfRest(x, rounded-expRounder64), rounded-1)
 }
 
 // SinhF64 is the hyperbolic sine.

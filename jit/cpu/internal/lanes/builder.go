@@ -89,7 +89,14 @@ func function(name string, operand, result dtype.DType) *elem.Function {
 
 func (b *builder) apply(name string, result dtype.DType, args ...*Reg) *Reg {
 	f := function(name, args[len(args)-1].DType, result)
-	return b.pure(&Instr{Kind: Apply, Wide: slices.ContainsFunc(args, isWide), Func: f, Args: args}, result)
+	wide := slices.ContainsFunc(args, isWide)
+	if wide && f.Host {
+		// Native code hands such a function whole arrays.
+		for i, arg := range args {
+			args[i] = b.widen(arg)
+		}
+	}
+	return b.pure(&Instr{Kind: Apply, Wide: wide, Func: f, Args: args}, result)
 }
 
 func isWide(r *Reg) bool { return r != nil && r.Wide }

@@ -38,7 +38,7 @@ type lowering struct {
 
 // Lower lowers a kernel.
 func Lower(k *kernel.Kernel) *Program {
-	root, program := &scope{}, Program{Name: k.Name, AlongRows: k.Schedule.Lanes == kernel.AlongRows, Width: width(k)}
+	root, program := &scope{}, Program{AlongRows: k.Schedule.Lanes == kernel.AlongRows, Width: width(k)}
 	l := &lowering{
 		builder: builder{Program: program, root: root, current: root, known: map[computation]*Reg{}},
 		kernel:  k, values: make([]value, k.Values), kept: k.Kept(),

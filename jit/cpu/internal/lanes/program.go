@@ -24,7 +24,6 @@ type Box struct{ RowFrom, RowTo, ColFrom, ColTo, Part, Band int64 }
 
 // A Program is a lowered kernel.
 type Program struct {
-	Name      string
 	AlongRows bool     // which axis the lanes lie along
 	Width     int      // the most lanes in a block
 	Buffers   []Buffer // the kernel's, then scratch
@@ -113,4 +112,18 @@ func Walk(body []*Instr, visit func(*Instr)) {
 		visit(in)
 		Walk(in.Body, visit)
 	}
+}
+
+// Size estimates the machine instructions in the code for one vector, apart from those of the Body.
+func (in *Instr) Size() int {
+	if in.Kind != Apply {
+		return 1
+	}
+	return in.Func.Size * max(1, in.Func.Operand.Size()/4)
+}
+
+// Size adds up the sizes of some instructions and their bodies.
+func Size(body []*Instr) (size int) {
+	Walk(body, func(in *Instr) { size += in.Size() })
+	return size
 }

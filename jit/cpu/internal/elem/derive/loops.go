@@ -20,16 +20,18 @@ func (c *translator) loops(all []instance) ([]byte, error) {
 	var table, loops strings.Builder
 	for _, in := range all {
 		name, operands := in.decl.Name.Name, in.operands()
-		host := c.in(in.decl, "host")
-		cheap := !host && c.define(in) <= cheapCost
+		host, size := c.in(in.decl, "host"), 1
+		if !host {
+			size = c.define(in)
+		}
+		cheap := !host && size <= cheapCost
 		quick, guarded := c.funcs["quick"+name]
 		if guarded {
-			c.define(c.instance(quick, in.types))
-			c.define(c.instance(c.funcs["usual"+name], in.types))
+			size = c.define(c.instance(quick, in.types)) + c.define(c.instance(c.funcs["usual"+name], in.types))
 		}
 		loop := "loop" + strings.ReplaceAll(in.name(), "_", "")
-		fmt.Fprintf(&table, "{%q, dtype.%s, dtype.%s, %q, %t, %t, %s},\n", strings.ToLower(typeWords.ReplaceAllString(name, "")),
-			operands[len(operands)-1].dtype, in.result().dtype, in.name(), host, guarded, loop)
+		fmt.Fprintf(&table, "{%q, dtype.%s, dtype.%s, %q, %t, %t, %d, %s},\n", strings.ToLower(typeWords.ReplaceAllString(name, "")),
+			operands[len(operands)-1].dtype, in.result().dtype, in.name(), host, guarded, size, loop)
 		fmt.Fprintf(&loops, "\nfunc %s(n int, r, a, b, c unsafe.Pointer) {\n%s}\n", loop, loopBody(in, cheap))
 	}
 	return format.Source(fmt.Appendf(nil, "%spackage elem\n\nimport (\n%q\n\n%q\n)\n\nvar functions = [...]Function{\n%s}\n%s",

@@ -1,0 +1,90 @@
+// Package native runs lowered kernels and matrix products as C, built by the system's compiler and called by purego.
+//
+// The C is plain loops over a block's lanes, which the compiler vectorises for whatever processor it finds. It is
+// compiled with contraction off and integers wrapping, so each operation means what it does in Go. It cannot trap: no
+// divisor is 0 or -1, and an index that may be out of range has a limit.
+package native
+
+import (
+	_ "embed"
+	"fmt"
+	"sync"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/dylib"
+	"github.com/tdsl/tdsl/jit/cpu/internal/elem"
+	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
+)
+
+//go:embed blocks.h
+var blocks string
+
+// mostStack is the room that a kernel's arrays may take. Threads on macOS have twice that.
+const mostStack = 256 << 10
+
+// Source gives the C for a program, without the fixed headers that come before it.
+func Source(p *lanes.Program) string { return printProgram(p).text.String() }
+
+// Code is a program that is ready to run. It is safe for concurrent use.
+type Code struct {
+	program *lanes.Program
+	entry   dylib.Func
+	calls   sync.Pool
+}
+
+// A launch is what the C receives. See its twin in blocks.h.
+type launch struct {
+	box       lanes.Box
+	buffers   *[]byte
+	scalars   *dtype.Bits
+	functions **elem.Function
+	host      uintptr
+}
+
+// A call is the state of one run. It is on the heap, so it stays put while C holds its address.
+type call struct {
+	launch
+	memory    lanes.Memory
+	arguments [1]uintptr
+}
+
+// Kernel compiles a program, or finds it in the cache.
+func (c *Compiler) Kernel(program *lanes.Program) (*Code, error) {
+	p := printProgram(program)
+	if p.stack > mostStack {
+		return nil, fmt.Errorf("the kernel needs %d bytes of stack", p.stack)
+	}
+	entry, err := c.load(elem.Machine+elem.Derived+blocks+p.text.String(), "-ffp-contract=off")
+	if err != nil {
+		return nil, err
+	}
+	fixed := launch{functions: unsafe.SliceData(p.hosts)}
+	if len(p.hosts) > 0 {
+		fixed.host = callback()
+	}
+	code := &Code{program: program, entry: entry}
+	code.calls.New = func() any { return &call{launch: fixed} }
+	return code, nil
+}
+
+// callback is the one entry from C into Go. A process can make only so many, and never frees one.
+var callback = sync.OnceValue(func() uintptr {
+	return purego.NewCallback(func(f *elem.Function, n int, result, a, b unsafe.Pointer) uintptr {
+		f.Loop(n, result, a, b, nil)
+		return 0
+	})
+})
+
+// Run runs the program on one box.
+func (c *Code) Run(box lanes.Box, buffers [][]byte, scalars []dtype.Bits) {
+	call := c.calls.Get().(*call)
+	call.memory.Bind(c.program, box, buffers)
+	call.box, call.buffers, call.scalars = box, unsafe.SliceData(call.memory.Buffers), unsafe.SliceData(scalars)
+	call.arguments[0] = uintptr(unsafe.Pointer(&call.launch))
+	c.entry.Call(call.arguments[:]...)
+	call.memory.Unbind()
+	c.calls.Put(call)
+}

@@ -1,0 +1,158 @@
+package native
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/jit/cpu/internal/elem"
+	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
+)
+
+// A printer writes a program as C.
+type printer struct {
+	*lanes.Program
+	text   strings.Builder
+	indent string
+
+	names    map[*lanes.Reg]string // of the registers that are not v and their ID
+	arrays   map[*lanes.Reg]bool
+	declared map[*lanes.Reg]bool
+	stack    int              // the bytes of all arrays
+	hosts    []*elem.Function // those that the code calls back for
+}
+
+func printProgram(program *lanes.Program) *printer {
+	p := &printer{Program: program, names: map[*lanes.Reg]string{}, arrays: map[*lanes.Reg]bool{}, declared: map[*lanes.Reg]bool{}}
+	stages := arrange(p.Body)
+	findArrays(stages, p.arrays)
+	p.line("enum { WIDTH = %d };\n", p.Width)
+	p.block("void run(const struct launch *launch)", func() {
+		p.arguments()
+		p.stages(stages)
+	})
+	return p
+}
+
+func (p *printer) line(format string, args ...any) {
+	fmt.Fprintf(&p.text, "%s%s\n", p.indent, fmt.Sprintf(format, args...))
+}
+
+func (p *printer) block(head string, body func()) {
+	p.line("%s {", head)
+	outer := p.indent
+	p.indent += "  "
+	body()
+	p.indent = outer
+	p.line("}")
+}
+
+func cType(d dtype.DType) string {
+	if d == dtype.F16 {
+		return "u16"
+	}
+	return d.String()
+}
+
+// buffer ends the names that come from the user's variables with a mark that no other name has.
+func (p *printer) buffer(n int) string {
+	if p.Buffers[n].PerColumn != 0 {
+		return p.Buffers[n].Name
+	}
+	return p.Buffers[n].Name + "_"
+}
+
+func (p *printer) arguments() {
+	for i, b := range p.Buffers {
+		p.line("%s *const %s = launch->buffers[%d].data;", cType(b.DType), p.buffer(i), i)
+	}
+	for i, name := range []string{"rowFrom", "rowTo", "colFrom", "colTo", "part", "band"} {
+		p.names[p.Box[i]] = name
+		p.line("const i64 %s = launch->box[%d];", name, i)
+	}
+	for i, r := range p.Scalars {
+		p.line("const %s %s = %s;", cType(r.DType), p.name(r), fromBits(r.DType, fmt.Sprintf("launch->scalars[%d]", i)))
+	}
+}
+
+func fromBits(d dtype.DType, bits string) string {
+	if d == dtype.F32 || d == dtype.F64 {
+		return fmt.Sprintf("Float%dfrombits(%s)", 8*d.Size(), bits)
+	}
+	return bits
+}
+
+func literal(d dtype.DType, bits dtype.Bits) string {
+	if d != dtype.F32 && d != dtype.F64 {
+		if d.IsInt() && d.Int(bits) >= 0 && d.Int(bits) <= math.MaxInt32 {
+			return d.Describe(bits)
+		}
+		return fmt.Sprintf("(%s)%#xull", cType(d), uint64(bits))
+	}
+	x := d.Float(bits)
+	if math.IsInf(x, 0) || x != x {
+		return fromBits(d, fmt.Sprintf("%#xull", uint64(bits)))
+	}
+	text := strconv.FormatFloat(x, 'g', -1, 8*d.Size())
+	if !strings.ContainsAny(text, ".e") {
+		text += ".0"
+	}
+	if d == dtype.F32 {
+		text += "f"
+	}
+	return text
+}
+
+// name spells a scalar, or a whole array.
+func (p *printer) name(r *lanes.Reg) string {
+	if r.Const {
+		return literal(r.DType, r.Bits)
+	}
+	if name, ok := p.names[r]; ok {
+		return name
+	}
+	return fmt.Sprint("v", r.ID)
+}
+
+// value spells a register in lane i.
+func (p *printer) value(r *lanes.Reg) string {
+	if p.arrays[r] {
+		return p.name(r) + "[i]"
+	}
+	return p.name(r)
+}
+
+func (p *printer) values(regs []*lanes.Reg) string {
+	texts := make([]string, len(regs))
+	for i, r := range regs {
+		texts[i] = p.value(r)
+	}
+	return strings.Join(texts, ", ")
+}
+
+func (p *printer) declareArray(r *lanes.Reg) {
+	if p.arrays[r] && !p.declared[r] {
+		p.declared[r] = true
+		p.stack += p.Width * r.DType.Size()
+		p.line("BLOCK(%s, %s);", cType(r.DType), p.name(r))
+	}
+}
+
+// target spells the left side of an assignment, which declares the register if it is new.
+func (p *printer) target(r *lanes.Reg) string {
+	if p.declared[r] {
+		return p.value(r)
+	}
+	p.declared[r] = true
+	return cType(r.DType) + " " + p.name(r)
+}
+
+func (p *printer) host(f *elem.Function) int {
+	if !slices.Contains(p.hosts, f) {
+		p.hosts = append(p.hosts, f)
+	}
+	return slices.Index(p.hosts, f)
+}

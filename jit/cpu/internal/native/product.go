@@ -1,0 +1,35 @@
+package native
+
+import (
+	_ "embed"
+	"fmt"
+	"unsafe"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/jit/cpu/internal/elem"
+	"github.com/tdsl/tdsl/jit/cpu/internal/matmul"
+)
+
+//go:embed product.h
+var product string
+
+// conversions gives the C that widens and narrows x.
+var conversions = map[dtype.DType]struct{ stored, widen, narrow string }{
+	dtype.F16:  {"u16", "WidenF16(x)", "PackF16(x)"},
+	dtype.BF16: {"u16", "WidenBF16(x)", "PackBF16(NarrowBF16(x))"},
+	dtype.F32:  {"f32", "(x)", "(x)"},
+	dtype.F64:  {"f64", "(x)", "(x)"},
+}
+
+// Multiplier compiles the matrix product for a type, or finds it in the cache. It uses fused multiply-adds.
+func (c *Compiler) Multiplier(d dtype.DType) (func(*matmul.Tile), error) {
+	convert := conversions[d]
+	parameters := fmt.Sprintf("#define T %v\n#define STORED %s\n#define WIDEN(x) %s\n#define NARROW(x) %s\n"+
+		"enum { DEPTH = %d, ROW_GRAIN = %d, COL_GRAIN = %d };\n",
+		d.Working(), convert.stored, convert.widen, convert.narrow, matmul.Depth, matmul.RowGrain, matmul.ColGrain)
+	entry, err := c.load(elem.Machine+elem.Derived+parameters+product, "-ffp-contract=fast")
+	if err != nil {
+		return nil, err
+	}
+	return func(t *matmul.Tile) { entry.Call(uintptr(unsafe.Pointer(t))) }, nil
+}

@@ -1,0 +1,183 @@
+package native
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
+)
+
+func (p *printer) stages(stages []*stage) {
+	for _, s := range stages {
+		switch in := s.single; {
+		case in == nil:
+			p.fused(s.fused)
+		case in.Body != nil:
+			p.loop(in, s.body)
+		case in.Wide:
+			p.declareArray(in.Dst)
+			p.wide(in)
+		default:
+			p.scalar(in)
+		}
+	}
+}
+
+func (p *printer) loop(in *lanes.Instr, body []*stage) {
+	counter, from, to := p.name(in.Dst), p.name(in.Args[0]), p.name(in.Args[1])
+	if in.Kind == lanes.Repeat {
+		p.block(fmt.Sprintf("for (i64 %[1]s = %s; %[1]s < %[3]s; %[1]s++)", counter, from, to), func() { p.stages(body) })
+		return
+	}
+	p.block(fmt.Sprintf("for (i64 %[1]s = %s, n; %[1]s < %[3]s; %[1]s += n)", counter, from, to), func() {
+		p.line("n = Minimum_i64(%s - %s, WIDTH);", to, counter)
+		p.stages(body)
+	})
+}
+
+func (p *printer) fused(instrs []*lanes.Instr) {
+	clauses := ""
+	for _, in := range instrs {
+		p.declareArray(in.Dst)
+		if at := in.At; in.Kind == lanes.Load && at.Limit != nil {
+			p.stack += p.Width * in.Dst.DType.Size()
+			p.line("WINDOW(%s, window%d, %s, %s, %s);", cType(in.Dst.DType), in.Dst.ID, p.buffer(at.Buffer), p.name(at.Index), p.name(at.Limit))
+		}
+		if guarded(in) {
+			p.line("i32 unusual%d = 0;", in.Dst.ID)
+			clauses = cmp.Or(clauses, ",") + fmt.Sprintf(" reduction(|: unusual%d)", in.Dst.ID)
+		}
+	}
+	p.block(fmt.Sprintf("VECTOR_LANES(%d%s)", p.vectorLength(instrs), clauses), func() {
+		for _, in := range instrs {
+			switch {
+			case guarded(in):
+				p.line("unusual%d |= -!usual%s(%s);", in.Dst.ID, in.Func.Name, p.values(in.Args))
+				p.line("%s = quick%s(%s);", p.target(in.Dst), in.Func.Name, p.values(in.Args))
+			case in.Kind == lanes.Load && in.At.Limit != nil:
+				p.line("%s = window%d[i];", p.target(in.Dst), in.Dst.ID)
+			default:
+				p.line("%s", p.statement(in))
+			}
+		}
+	})
+}
+
+// vectorLength is how many lanes a loop takes at once: two 32-byte vectors of its narrowest numbers, whose instructions
+// the compiler interleaves to hide their latency, or one vector if it has bytes that are more than conditions.
+func (p *printer) vectorLength(instrs []*lanes.Instr) int {
+	length := 8
+	for _, in := range instrs {
+		for _, r := range append(in.Operands(), in.Dst) {
+			switch {
+			case r == nil || !r.Wide || r.DType.Size() == 8:
+			case r.DType.Size() > 1:
+				length = 16
+			case p.arrays[r] || in.Kind != lanes.Apply:
+				return 32
+			}
+		}
+	}
+	return length
+}
+
+// wide prints a wide instruction that is a stage by itself.
+func (p *printer) wide(in *lanes.Instr) {
+	condition := ""
+	if guarded(in) {
+		condition = fmt.Sprintf("if (unusual%d) ", in.Dst.ID)
+	} else if in.Kind == lanes.Store && len(in.Args) > 1 && in.Args[1].Wide {
+		condition = fmt.Sprintf("if (any(%s, n)) ", p.name(in.Args[1]))
+	}
+	switch {
+	case in.Kind == lanes.Fold:
+		d := in.Dst.DType
+		p.line("%s = FOLD(%s, %s, %s, %s);", p.target(in.Dst), cType(d), in.Func.Name, literal(d, in.Monoid.Identity(d)), p.name(in.Args[0]))
+	case in.Kind == lanes.Apply && in.Func.Host:
+		p.line("%sHOST(%d, n, %s, %s, %s);", condition, p.host(in.Func), p.name(in.Dst), p.name(in.Args[0]), p.name(in.Args[len(in.Args)-1]))
+	case condition != "":
+		p.line("%s{ EACH_LANE %s }", condition, p.statement(in))
+	default:
+		p.line("EACH_LANE %s", p.statement(in))
+	}
+}
+
+func (p *printer) scalar(in *lanes.Instr) {
+	if in.Kind != lanes.Apply || !in.Func.Host {
+		p.line("%s", p.statement(in))
+		return
+	}
+	condition := ""
+	if in.Func.Guarded {
+		p.line("%s = quick%s(%s);", p.target(in.Dst), in.Func.Name, p.values(in.Args))
+		condition = fmt.Sprintf("if (!usual%s(%s)) ", in.Func.Name, p.values(in.Args))
+	} else {
+		p.line("%s;", p.target(in.Dst))
+	}
+	pointer := func(r *lanes.Reg) string { return fmt.Sprintf("&(%s){%s}", cType(r.DType), p.name(r)) }
+	p.line("%sHOST(%d, 1, &%s, %s, %s);", condition, p.host(in.Func), p.name(in.Dst), pointer(in.Args[0]), pointer(in.Args[len(in.Args)-1]))
+}
+
+// statement spells an instruction for a scalar, or for lane i.
+func (p *printer) statement(in *lanes.Instr) string {
+	switch in.Kind {
+	case lanes.Cut:
+		return fmt.Sprintf("n = Minimum_i64(n, %s);", p.name(in.Args[0]))
+	case lanes.Store:
+		store := fmt.Sprintf("%s = %s;", p.element(in.At), p.value(in.Args[0]))
+		if len(in.Args) > 1 {
+			return fmt.Sprintf("if (%s) %s", p.value(in.Args[1]), store)
+		}
+		return store
+	case lanes.Update:
+		text := p.element(in.At)
+		for _, f := range in.Chain {
+			if f == in.Func {
+				text += ", " + p.value(in.Args[0])
+			}
+			text = f.Name + "(" + text + ")"
+		}
+		return fmt.Sprintf("%s = %s;", p.element(in.At), text)
+	}
+	expression := p.expression(in)
+	return fmt.Sprintf("%s = %s;", p.target(in.Dst), expression)
+}
+
+// infix lists the operations that read better, and mean the same, as C's own.
+var infix = map[string]string{"add": "+", "sub": "-", "mul": "*", "div": "/", "eq": "==", "ne": "!=", "lt": "<", "le": "<="}
+
+func (p *printer) expression(in *lanes.Instr) string {
+	switch in.Kind {
+	case lanes.Move:
+		return p.value(in.Args[0])
+	case lanes.Ramp:
+		return fmt.Sprintf("(%[1]s)%s + (%[1]s)i * (%[1]s)%[3]s", cType(in.Dst.DType), p.name(in.Args[0]), p.name(in.Args[1]))
+	case lanes.Scan:
+		return fmt.Sprintf("%[1]s = %s(%[1]s, %[3]s)", p.name(in.Args[1]), in.Func.Name, p.value(in.Args[0]))
+	case lanes.Load:
+		if in.At.Limit != nil {
+			return fmt.Sprintf("(u64)(%s) < (u64)%s ? %s : 0", p.index(in.At), p.name(in.At.Limit), p.element(in.At))
+		}
+		return p.element(in.At)
+	}
+	// Two constants would be multiplied as ints.
+	if sign, ok := infix[in.Func.Op]; ok && slices.ContainsFunc(in.Args, func(r *lanes.Reg) bool { return !r.Const }) {
+		return fmt.Sprintf("%s %s %s", p.value(in.Args[0]), sign, p.value(in.Args[1]))
+	}
+	return fmt.Sprintf("%s(%s)", in.Func.Name, p.values(in.Args))
+}
+
+func (p *printer) index(at lanes.Address) string {
+	switch {
+	case at.Stride == nil || at.Stride.Is(0):
+		return p.value(at.Index)
+	case at.Stride.Is(1):
+		return p.name(at.Index) + " + i"
+	}
+	return fmt.Sprintf("%s + i * %s", p.name(at.Index), p.name(at.Stride))
+}
+
+func (p *printer) element(at lanes.Address) string {
+	return p.buffer(at.Buffer) + "[" + p.index(at) + "]"
+}

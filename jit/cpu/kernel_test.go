@@ -1,0 +1,326 @@
+package cpu
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/op"
+	"github.com/tdsl/tdsl/jit/cache"
+)
+
+func tabulate(d dtype.DType, n int, f func(i int) float64) *array.Array {
+	a := array.New(d, array.Shape{n})
+	for i := range n {
+		a.Set(i, d.FromFloat(f(i)))
+	}
+	return a
+}
+
+func noise(d dtype.DType, n int) *array.Array {
+	random := rand.New(rand.NewPCG(1, uint64(n)))
+	return tabulate(d, n, func(int) float64 { return 4 * random.NormFloat64() })
+}
+
+// An expectation gives each element of an output, within a tolerance.
+type expectation struct {
+	output    *array.Array
+	tolerance float64
+	element   func(i int) float64
+}
+
+// check runs a kernel, and requires the same bits however it is cut and whichever executor runs it.
+func (s *sketch) check(t *testing.T, expectations ...expectation) {
+	results := s.portable(1)
+	for _, e := range expectations {
+		got := results[s.buffer(e.output)]
+		for i := range got.Shape.Size() {
+			if want := e.element(i); got.Float(i) != want && !(math.Abs(got.Float(i)-want) <= e.tolerance) {
+				require.Failf(t, "wrong result", "buffer %d, element %d: want %v, got %v", s.buffer(e.output), i, want, got.Float(i))
+			}
+		}
+	}
+	requireSame(t, results, s.portable(7))
+	s.agreesNatively(t, results)
+}
+
+func eachAxis(t *testing.T, test func(t *testing.T, lanes kernel.Axis)) {
+	t.Parallel()
+	t.Run("lanes along columns", func(t *testing.T) { test(t, kernel.AlongCols) })
+	t.Run("lanes along rows", func(t *testing.T) { test(t, kernel.AlongRows) })
+}
+
+func over(from, to int, first float64, combine func(total float64, i int) float64) float64 {
+	for i := from; i < to; i++ {
+		first = combine(first, i)
+	}
+	return first
+}
+
+func sum(from, to int, term func(i int) float64) float64 {
+	return over(from, to, 0, func(total float64, i int) float64 { return total + term(i) })
+}
+
+func TestViewsAndLimits(t *testing.T) {
+	eachAxis(t, func(t *testing.T, lanes kernel.Axis) {
+		const rows, cols, n = 530, 290, 530 * 290
+		x := noise(dtype.BF16, n)
+		s := newSketch(lanes, table(rows, cols))
+		i := s.sweep()
+		lane, laneOf := s.col, func(i int) int { return i % cols }
+		if lanes == kernel.AlongRows {
+			lane, laneOf = s.row, func(i int) int { return i / cols }
+		}
+		regroup := func(v, by *kernel.Value) *kernel.Value {
+			return s.at(s.add(kernel.Quot, s.Index, v, by), 100, s.add(kernel.Rem, s.Index, v, by))
+		}
+		padded := func(index, limit int) float64 {
+			if index < 0 || index >= limit {
+				return 0
+			}
+			return x.Float(index)
+		}
+		view := func(element func(i int) float64, indexAndLimit ...*kernel.Value) expectation {
+			return expectation{s.output(n, i, s.load(x, indexAndLimit...)), 0, element}
+		}
+		s.check(t,
+			view(func(i int) float64 { return x.Float(i%cols*rows + i/cols) }, s.at(s.col, rows, s.row)),
+			view(func(i int) float64 { return x.Float(laneOf(i)/5*100 + laneOf(i)%5) }, regroup(lane, s.index(5))),
+			view(func(i int) float64 { return x.Float(laneOf(i)/37*100 + laneOf(i)%37) }, regroup(lane, s.argument(s.Index, 37))),
+			view(func(i int) float64 { return padded(laneOf(i)-9, 270) }, s.at(lane, 1, s.index(-9)), s.index(270)),
+			view(func(i int) float64 { return padded(500-2*laneOf(i), 400) }, s.at(lane, -2, s.index(500)), s.index(400)),
+			view(func(i int) float64 { return padded(int(x.Float(i)), 3) }, s.apply(op.Cast, s.Index, s.load(x, i)), s.index(3)),
+		)
+	})
+}
+
+func TestLaterSweepsUseReductionsAndKeptValues(t *testing.T) {
+	eachAxis(t, func(t *testing.T, lanes kernel.Axis) {
+		const rows, cols = 70, 299
+		x := noise(dtype.F32, rows*cols)
+		s := newSketch(lanes, table(rows, cols))
+		i := s.sweep()
+		loaded := s.load(x, i)
+		greatest := s.combine(kernel.Reduce, op.Max, loaded)
+		s.phase()
+		s.sweep()
+		e := s.apply(op.Exp, dtype.F32, s.apply(op.Sub, dtype.F32, loaded, greatest))
+		total := s.combine(kernel.Reduce, op.Sum, e)
+		s.phase()
+		s.sweep()
+		s.sink(kernel.Store, 0, x, i, s.apply(op.Div, dtype.F32, e, total))
+		s.check(t, expectation{x, 1e-6, func(i int) float64 {
+			return 1 / sum(i/cols*cols, (i/cols+1)*cols, func(j int) float64 { return math.Exp(x.Float(j) - x.Float(i)) })
+		}})
+	})
+}
+
+func TestEveryMonoidOverParts(t *testing.T) {
+	eachAxis(t, func(t *testing.T, lanes kernel.Axis) {
+		const rows, cols, partCols, parts = 3, 700, 300, 3
+		s := newSketch(lanes, kernel.Domain{Rows: rows, Cols: cols, PartCols: partCols, BandRows: 1})
+		i := s.sweep()
+		var totals []*kernel.Value
+		var expectations []expectation
+		var upTo []func(i int) float64
+		for _, d := range []dtype.DType{dtype.I64, dtype.F32, dtype.F64} {
+			for m, combine := range []func(a, b float64) float64{
+				op.Sum: func(a, b float64) float64 { return a + b }, op.Prod: func(a, b float64) float64 { return a * b },
+				op.Max: math.Max, op.Min: math.Min,
+			} {
+				x := noise(d, rows*cols)
+				if op.Monoid(m) == op.Prod {
+					x = tabulate(d, rows*cols, func(i int) float64 { return map[bool]float64{true: 2, false: -1}[i%41 == 0] })
+				}
+				prefix := func(i int) float64 {
+					first := i - i%cols%partCols
+					return over(first+1, i+1, x.Float(first), func(total float64, j int) float64 { return combine(total, x.Float(j)) })
+				}
+				loaded := s.load(x, i)
+				totals, upTo = append(totals, s.combine(kernel.Reduce, op.Monoid(m), loaded)), append(upTo, prefix)
+				expectations = append(expectations, expectation{s.output(rows*cols, i, s.combine(kernel.Scan, op.Monoid(m), loaded)), 1e-4, prefix})
+			}
+		}
+		s.phase()
+		for j, total := range totals {
+			expectations = append(expectations, expectation{s.output(rows*parts, s.at(s.row, parts, s.add(kernel.Part, s.Index)), total), 1e-4,
+				func(i int) float64 { return upTo[j](i/parts*cols + min(cols, (i%parts+1)*partCols) - 1) }})
+		}
+		s.check(t, expectations...)
+	})
+}
+
+func TestLongSumsOfF32StayAccurate(t *testing.T) {
+	eachAxis(t, func(t *testing.T, lanes kernel.Axis) {
+		const n = 1 << 19
+		s := newSketch(lanes, table(1, n))
+		i, tenth := s.sweep(), s.argument(dtype.F32, 0.1)
+		running := s.output(n, i, s.combine(kernel.Scan, op.Sum, tenth))
+		total := s.combine(kernel.Reduce, op.Sum, tenth)
+		s.phase()
+		s.check(t,
+			expectation{running, 1e-6 * n / 10, func(i int) float64 { return float64(i+1) / 10 }},
+			expectation{s.output(1, s.row, total), 1e-6 * n / 10, func(int) float64 { return n / 10.0 }})
+	})
+}
+
+func TestAcrossGivesEachBandItsTotals(t *testing.T) {
+	t.Parallel()
+	const rows, cols, bandRows = 500, 300, 200
+	x := noise(dtype.F32, rows*cols)
+	s := newSketch(kernel.AlongCols, kernel.Domain{Rows: rows, Cols: cols, PartCols: cols, BandRows: bandRows})
+	totals := s.sink(kernel.Across, op.Sum, noise(dtype.F32, 3*cols), s.load(x, s.sweep()))
+	s.check(t, expectation{totals, 1e-4, func(i int) float64 {
+		return sum(i/cols*bandRows, min(rows, (i/cols+1)*bandRows), func(row int) float64 { return x.Float(row*cols + i%cols) })
+	}})
+}
+
+func TestAtomicsGoInRowMajorOrder(t *testing.T) {
+	t.Parallel()
+	const rows, cols, bins = 5, 300, 7
+	s := newSketch(kernel.AlongCols, kernel.Domain{Rows: rows, Cols: cols, PartCols: 128, BandRows: 1})
+	i := s.sweep()
+	bin := s.add(kernel.Rem, s.Index, i, s.index(bins))
+	var expectations []expectation
+	for _, d := range dtype.All[1:] {
+		x := noise(d, rows*cols)
+		for m, combine := range map[op.Monoid]func(a, b float64) float64{
+			op.Sum:  func(a, b float64) float64 { return a + b },
+			op.Max:  math.Max,
+			op.Last: func(_, b float64) float64 { return b },
+		} {
+			expectations = append(expectations, expectation{s.sink(kernel.Atomic, m, array.New(d, array.Shape{bins}), bin, s.load(x, i)), 0, func(bin int) float64 {
+				return over(0, (rows*cols-bin+bins-1)/bins, 0, func(total float64, turn int) float64 {
+					next := combine(total, x.Float(turn*bins+bin))
+					if d.IsInt() {
+						return d.Float(d.FromInt(int64(next)))
+					}
+					return d.Float(d.FromFloat(next))
+				})
+			}})
+		}
+	}
+	s.check(t, expectations...)
+}
+
+func TestCarriesChangeAllAtOnce(t *testing.T) {
+	eachAxis(t, func(t *testing.T, lanes kernel.Axis) {
+		const rows, cols, turns = 20, 300, 9
+		x := noise(dtype.F64, rows*cols)
+		s := newSketch(lanes, table(rows, cols))
+		i := s.sweep()
+		args := []*kernel.Value{s.argument(s.Index, turns), s.constant(dtype.F64, 1), s.load(x, i)}
+		a, b := s.value(kernel.Carry, dtype.F64), s.value(kernel.Carry, dtype.F64)
+		body, sweep := &kernel.Body{Turn: s.value(kernel.Turn, s.Index), Carries: []*kernel.Value{a, b}}, s.list
+		s.list = &body.Values
+		angle := s.apply(op.Mul, dtype.F64, s.apply(op.Cast, dtype.F64, body.Turn), s.constant(dtype.F64, 1e6))
+		body.Next = []*kernel.Value{s.apply(op.Add, dtype.F64, b, s.apply(op.Sin, dtype.F64, angle)), a}
+		s.list = sweep
+		loop := s.add(kernel.Loop, 0, args...)
+		loop.Body = body
+		s.check(t, expectation{s.output(rows*cols, i, s.add(kernel.Exit, dtype.F64, loop)), 1e-8, func(i int) float64 {
+			a, b := 1.0, x.Float(i)
+			for turn := range turns {
+				a, b = b+math.Sin(1e6*float64(turn)), a
+			}
+			return a
+		}})
+	})
+}
+
+func TestAStoreInPlaceSparesWhatWasLoaded(t *testing.T) {
+	t.Parallel()
+	const n = 1000
+	x, y := noise(dtype.F32, n), tabulate(dtype.F32, n, func(i int) float64 { return float64(i) })
+	s := newSketch(kernel.AlongCols, table(1, n))
+	i := s.sweep()
+	oldX, oldY := s.load(x, i), s.load(y, i)
+	s.sink(kernel.Store, 0, x, i, oldY)
+	s.sink(kernel.Store, 0, y, i, oldX, s.apply(op.Lt, dtype.Bool, s.constant(dtype.F32, 299), oldY))
+	s.check(t, expectation{x, 0, y.Float}, expectation{y, 0, func(i int) float64 { return map[bool]*array.Array{true: x, false: y}[i > 299].Float(i) }})
+}
+
+// tangents makes a kernel of tan, and runs it.
+func tangents(e *Executor, n int) func() []*array.Array {
+	s := newSketch(kernel.AlongCols, table(1, n))
+	i := s.sweep()
+	s.output(n, i, s.apply(op.Tan, dtype.F32, s.load(noise(dtype.F32, n), i)))
+	k := e.Compile(&s.Kernel)
+	return func() []*array.Array {
+		return s.results(func(buffers [][]byte) { k.Run(s.domain, buffers, nil) })
+	}
+}
+
+func TestOnlyEnoughWorkIsCompiledAndOnlyOnce(t *testing.T) {
+	withCompiler(t)
+	t.Setenv("TDSL_NATIVE", "")
+	dir := t.TempDir()
+	entries := func() (files []os.FileInfo) {
+		paths, _ := filepath.Glob(filepath.Join(dir, "*", "*"))
+		for _, path := range paths {
+			info, err := os.Stat(path)
+			require.NoError(t, err)
+			files = append(files, info)
+		}
+		return files
+	}
+	run := tangents(New(cache.At(dir)), 1<<15)
+	first := run()
+	require.Empty(t, entries())
+	for range 20 {
+		requireSame(t, first, run())
+	}
+	compiled := entries()
+	require.Len(t, compiled, 1)
+
+	t.Setenv("TDSL_NATIVE", "always")
+	requireSame(t, first, tangents(New(cache.At(dir)), 1<<15)())
+	require.True(t, os.SameFile(compiled[0], entries()[0]), "the library was made again")
+}
+
+func TestEverythingRunsWithoutAWorkingCompiler(t *testing.T) {
+	t.Setenv("TDSL_NATIVE", "")
+	compilers := []string{"none", filepath.Join(t.TempDir(), "absent")}
+	if runtime.GOOS != "windows" {
+		for _, script := range []string{"exit 1", "echo '#define __GNUC__ 1'"} {
+			path := filepath.Join(t.TempDir(), "cc")
+			require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, "#!/bin/sh\n%s\n", script), 0o755))
+			compilers = append(compilers, path)
+		}
+	}
+	const n = 1 << 20
+	for _, compiler := range compilers {
+		t.Setenv("TDSL_CC", compiler)
+		results := tangents(New(nil), n)()
+		require.InEpsilon(t, math.Tan(results[0].Float(n-1)), results[1].Float(n-1), 1e-6, compiler)
+	}
+}
+
+func smallLaunch() func() {
+	s := newSketch(kernel.AlongCols, table(4, 8))
+	i := s.sweep()
+	s.output(32, i, s.apply(op.Mul, dtype.F32, s.load(noise(dtype.F32, 32), i), s.argument(dtype.F32, 2)))
+	k, buffers := New(nil).Compile(&s.Kernel), [][]byte{s.arrays[0].Data, s.arrays[1].Data}
+	return func() { k.Run(s.domain, buffers, s.scalars) }
+}
+
+func TestASmallLaunchAllocatesNothing(t *testing.T) {
+	t.Setenv("TDSL_NATIVE", "")
+	require.Zero(t, testing.AllocsPerRun(100, smallLaunch()))
+}
+
+func BenchmarkSmallLaunch(b *testing.B) {
+	launch := smallLaunch()
+	for b.Loop() {
+		launch()
+	}
+}
