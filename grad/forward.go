@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tdsl/tdsl/internal/graph"
-	"github.com/tdsl/tdsl/internal/op"
 )
 
 // A pusher carries tangents forward, in several directions at once so that one loop can hold them all.
@@ -87,7 +86,7 @@ func (p *pusher) step(n node) dual {
 	case n.Kind == graph.Result && p.loops[n.Args[0]] != nil:
 		return p.loops[n.Args[0]][n.N]
 	case n.Kind == graph.Loop && moves:
-		p.loops[n] = p.loop(p.open(n))
+		p.loops[n] = p.loop(p.open(n), maxPeeled)
 		return dual{value: n}
 	}
 	args := graph.Lookup(p.value, n.Args)
@@ -148,69 +147,4 @@ func (b builder) forward(n node, args []node, z node, t []delta) (sum delta) {
 		}
 	}
 	return sum.with(b.again(n, moved...))
-}
-
-// masks reports whether the derivative of n can make masked zeros out of a delta that had none.
-func masks(n node) bool {
-	switch n.Kind {
-	case graph.Map:
-		return n.Op == op.Select || n.Op == op.MulZero || n.Op == op.Maximum || n.Op == op.Minimum
-	case graph.Reduce, graph.Scan:
-		return n.Monoid == op.Max || n.Monoid == op.Min
-	case graph.Loop:
-		return slices.ContainsFunc(graph.Order(n.Body.Next, nil), func(n node) bool { return len(n.Args) > 0 && n.DType.IsFloat() && masks(n) })
-	}
-	return n.Kind == graph.Update || n.Kind == graph.Scatter || n.Kind == graph.Concat
-}
-
-// loop builds a loop that carries, beside each value, its tangent in each direction that reaches it.
-func (p *pusher) loop(l *openLoop) []dual {
-	p.push(append(l.firsts(), l.inputs...))
-	type slot struct{ carry, direction int }
-	var slots []slot
-	carries := slices.Clone(l.carries)
-	params := make([][]delta, len(carries))
-	for i, c := range carries {
-		params[i], carries[i].First = make([]delta, p.directions), p.value[c.First]
-	}
-	for direction := range p.directions {
-		reached := l.downstream(func(n node) bool { return p.value[n] != nil && !p.along(n, direction).zero() }, flows)
-		masked := l.masks(reached) || slices.ContainsFunc(l.inputs, func(n node) bool { return p.along(n, direction).masked })
-		for _, c := range l.carries {
-			// A structural zero becomes a number when a loop carries it, but must still act as nothing.
-			first := p.along(c.First, direction)
-			masked = masked || reached[c.Param] && (first.zero() || first.masked)
-		}
-		for i, c := range l.carries {
-			if reached[c.Param] {
-				params[i][direction] = delta{p.Param(c.Param.DType, c.Param.Shape), masked}
-				slots = append(slots, slot{i, direction})
-			}
-		}
-	}
-	p.value[l.turn] = l.turn
-	for i, c := range l.carries {
-		p.set(c.Param, dual{c.Param, params[i]})
-	}
-	p.push(l.nexts())
-	for i, c := range l.carries {
-		carries[i].Next = p.value[c.Next]
-	}
-	for _, s := range slots {
-		c := l.carries[s.carry]
-		carries = append(carries, graph.Carry{
-			Param: params[s.carry][s.direction].node,
-			First: p.dense(p.along(c.First, s.direction), c.Param),
-			Next:  p.dense(p.along(c.Next, s.direction), c.Param),
-		})
-	}
-	results := p.Loop(l.count, l.turn, carries)
-	duals := make([]dual, len(l.carries))
-	for i := range duals {
-		duals[i] = dual{results[i], make([]delta, p.directions)}
-	}
-	for k, s := range slots {
-		duals[s.carry].tangent[s.direction] = params[s.carry][s.direction].with(results[len(duals)+k])
-	}
-	return duals
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/op"
 )
 
 // An openLoop is a Loop taken apart again. Its body uses values from outside directly, so a transform can treat the
@@ -17,27 +18,46 @@ type openLoop struct {
 }
 
 func (b builder) open(loop node) *openLoop {
-	body := loop.Body
-	l := &openLoop{count: body.Count, turn: b.Param(body.Turn.DType, nil)}
-	args := slices.Clone(loop.Args)
-	varies := map[node]bool{l.turn: true}
-	for i, old := range body.Params[:len(body.Next)] {
-		param := b.Param(old.DType, old.Shape)
-		param.Name, varies[param] = old.Name, true
-		l.carries, args[i] = append(l.carries, graph.Carry{Param: param, First: args[i]}), param
+	body, args := loop.Body, slices.Clone(loop.Args)
+	turn, carries := b.Param(body.Turn.DType, nil), make([]graph.Carry, len(body.Next))
+	for i, old := range body.Params[:len(carries)] {
+		carries[i] = graph.Carry{Param: b.Param(old.DType, old.Shape), First: args[i]}
+		args[i], carries[i].Param.Name = carries[i].Param, old.Name
 	}
-	nexts := b.Apply(body, l.turn, args)
-	used := slices.Clone(nexts)
-	for _, n := range graph.Order(nexts, olderThan([]node{l.turn})) {
+	for i, next := range b.Apply(body, turn, args) {
+		carries[i].Next = next
+	}
+	return newOpenLoop(body.Count, turn, carries)
+}
+
+// newOpenLoop finds the body and the inputs of a loop. Its turn is older than its other Params.
+func newOpenLoop(count int, turn node, carries []graph.Carry) *openLoop {
+	l := &openLoop{count: count, turn: turn, carries: carries}
+	varies, used := map[node]bool{turn: true}, l.nexts()
+	for _, c := range carries {
+		varies[c.Param] = true
+	}
+	for _, n := range graph.Order(l.nexts(), olderThan([]node{turn})) {
 		if varies[n] || slices.ContainsFunc(n.Args, func(arg node) bool { return varies[arg] }) {
 			varies[n], l.body, used = true, append(l.body, n), append(used, n.Args...)
 		}
 	}
-	for i, next := range nexts {
-		l.carries[i].Next = next
-	}
 	l.inputs = distinct(slices.DeleteFunc(used, func(n node) bool { return varies[n] }))
 	return l
+}
+
+// peel gives the loop that is left once the first turn is written out before it.
+func (b builder) peel(l *openLoop) *openLoop {
+	start := map[node]node{l.turn: b.Like(l.turn, 0)}
+	for _, c := range l.carries {
+		start[c.Param] = c.First
+	}
+	firsts := b.Substitute(l.nexts(), start)
+	carries := slices.Clone(l.carries)
+	for i, next := range b.Substitute(l.nexts(), map[node]node{l.turn: b.Map(op.Add, l.turn, b.Like(l.turn, 1))}) {
+		carries[i].First, carries[i].Next = firsts[i], next
+	}
+	return newOpenLoop(l.count-1, l.turn, carries)
 }
 
 func distinct(nodes []node) []node {
@@ -114,4 +134,17 @@ func closure(roots []node, neighbours map[node][]node) map[node]bool {
 // masks reports whether a delta can pick up masked zeros on its way through the given part of the body.
 func (l *openLoop) masks(part map[node]bool) bool {
 	return slices.ContainsFunc(l.body, func(n node) bool { return part[n] && masks(n) })
+}
+
+// masks reports whether the derivative of n can make masked zeros out of a delta that had none.
+func masks(n node) bool {
+	switch n.Kind {
+	case graph.Map:
+		return n.Op == op.Select || n.Op == op.MulZero || n.Op == op.Maximum || n.Op == op.Minimum
+	case graph.Reduce, graph.Scan:
+		return n.Monoid == op.Max || n.Monoid == op.Min
+	case graph.Loop:
+		return slices.ContainsFunc(graph.Order(n.Body.Next, nil), func(n node) bool { return len(n.Args) > 0 && n.DType.IsFloat() && masks(n) })
+	}
+	return n.Kind == graph.Update || n.Kind == graph.Scatter || n.Kind == graph.Concat
 }

@@ -21,8 +21,12 @@ func (l *lab) swing(damping node) func(node, []node) []node {
 	}
 }
 
-// pendulum takes its first step before the loop, as the interpreter does.
 func pendulum(l *lab, x []node) node {
+	return l.repeat(3, []node{x[1], l.Like(x[1], 0)}, l.swing(x[0]))[0]
+}
+
+// warmPendulum takes its first step before the loop, as the interpreter does until the carried types settle.
+func warmPendulum(l *lab, x []node) node {
 	step := l.swing(x[0])
 	return l.repeat(3, step(nil, []node{x[1], l.Like(x[1], 0)}), step)[0]
 }
@@ -56,6 +60,12 @@ func TestLoops(t *testing.T) {
 		a, b array.Shape
 	}{
 		"elementwise":        {pendulum, array.Shape{3}, array.Shape{3}},
+		"after a first turn": {warmPendulum, array.Shape{3}, array.Shape{3}},
+		"by the turn's number": {func(l *lab, x []node) node {
+			return l.repeat(3, x[1:], func(turn node, y []node) []node {
+				return []node{l.add(l.mul(y[0], x[0]), l.Cast(turn, dtype.F64))}
+			})[0]
+		}, nil, nil},
 		"broadcast scalar":   {pendulum, nil, array.Shape{3}},
 		"broadcast column":   {pendulum, array.Shape{2, 1}, array.Shape{2, 2}},
 		"mixing":             {mixing, nil, array.Shape{3}},
@@ -95,16 +105,18 @@ func TestLoops(t *testing.T) {
 }
 
 func TestElementwiseLoopKeepsNoTape(t *testing.T) {
-	l := newLab(t)
-	angle := l.draw(array.Shape{4})
-	value, d := l.gradient(func(l *lab, x []node) node {
-		y := pendulum(l, []node{x[0], angle})
-		return l.mul(y, y)
-	}, l.draw(array.Shape{4}))
-	loops := ofKind(graph.Loop, value, d[0])
-	require.Len(t, loops, 1)
-	assert.Len(t, loops[0].Body.Next, 4, "two carries, each with one tangent")
-	assert.NotContains(t, graph.Format(d[0]), "mulzero")
+	for _, f := range []function{pendulum, warmPendulum} {
+		l := newLab(t)
+		angle := l.draw(array.Shape{4})
+		value, d := l.gradient(func(l *lab, x []node) node {
+			y := f(l, []node{x[0], angle})
+			return l.mul(y, y)
+		}, l.draw(array.Shape{4}))
+		loops := ofKind(graph.Loop, value, d[0])
+		require.Len(t, loops, 1)
+		assert.Len(t, loops[0].Body.Next, 4, "two carries, each with one tangent")
+		assert.NotContains(t, graph.Format(d[0]), "mulzero")
+	}
 }
 
 func TestTurnCostsItsWindow(t *testing.T) {

@@ -63,7 +63,7 @@ func (p *puller) tapeless(l *openLoop, live map[node]bool, cotangents []delta) [
 		push.set(source, dual{source, seeds})
 	}
 	var results []node
-	for i, result := range push.loop(l) {
+	for i, result := range push.loop(l, maxPeeled) {
 		results = append(results, result.value)
 		for k, slope := range result.tangent {
 			if !slope.zero() && !cotangents[i].zero() {
