@@ -110,7 +110,7 @@ func Save(ctx context.Context, fsys fs.FS, path string, arrays []Outgoing) error
 	if err := checkNames(f.kind, arrays); err != nil {
 		return inFile(path, err)
 	}
-	return inFile(path, replace(fsys, path, func(file io.Writer) error {
+	return Replace(fsys, path, func(file io.Writer) error {
 		w := interruptibleWriter{ctx, file}
 		if !gzipped {
 			return f.write(w, arrays)
@@ -120,7 +120,7 @@ func Save(ctx context.Context, fsys fs.FS, path string, arrays []Outgoing) error
 			return err
 		}
 		return packer.Close()
-	}))
+	})
 }
 
 func checkNames(kind Kind, arrays []Outgoing) error {

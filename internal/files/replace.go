@@ -11,8 +11,12 @@ import (
 	"path/filepath"
 )
 
-// replace writes a new file beside path, syncs it, and renames it over path. Whatever fails, and whenever, path
+// Replace writes a new file beside path, syncs it, and renames it over path. Whatever fails, and whenever, path
 // holds either all of the old content or all of the new. Permissions are kept, and so is a symbolic link.
+func Replace(fsys fs.FS, path string, write func(io.Writer) error) error {
+	return inFile(path, replace(fsys, path, write))
+}
+
 func replace(system fs.FS, path string, write func(io.Writer) error) error {
 	fsys, ok := system.(writableFS)
 	if !ok {

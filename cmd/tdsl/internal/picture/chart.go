@@ -1,0 +1,89 @@
+package picture
+
+import (
+	"image/color"
+	"io"
+	"math"
+	"slices"
+
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+// A Chart is some series over one x axis.
+type Chart struct {
+	Title  string
+	X      []float64
+	Series [][]float64 // each as long as X
+	Labels []string    // one for each series, or none
+	Points bool        // draw dots, not lines
+}
+
+// inks can be told apart with any kind of colour blindness.
+var inks = []color.RGBA{
+	{0, 114, 178, 255}, {230, 159, 0, 255}, {0, 158, 115, 255}, {213, 94, 0, 255}, {204, 121, 167, 255}, {86, 180, 233, 255},
+}
+
+func ink(series int) color.Color { return inks[series%len(inks)] }
+
+// strokes gives a series as runs of joined points, placed in the unit square. A dot is a run of one point.
+// Detail finer than a grid of the given size is dropped, so the cost of drawing follows the picture and not the data.
+func (c *Chart) strokes(series int, xs, ys span, grid float64) (runs []plotter.XYs) {
+	var run plotter.XYs
+	dotted := map[plotter.XY]bool{}
+	for i, y := range c.Series[series] {
+		switch point := (plotter.XY{X: xs.place(c.X[i]), Y: ys.place(y)}); {
+		case !finite(c.X[i]) || !finite(y):
+			runs, run = append(runs, run), nil
+		case !c.Points:
+			run = extend(run, point, grid)
+		default:
+			if cell := (plotter.XY{X: math.Round(point.X * grid), Y: math.Round(point.Y * grid)}); !dotted[cell] {
+				dotted[cell], runs = true, append(runs, plotter.XYs{point})
+			}
+		}
+	}
+	return slices.DeleteFunc(append(runs, run), func(run plotter.XYs) bool { return len(run) == 0 })
+}
+
+// extend adds a point to a run. Of the points in one column of the grid it keeps the first, the extremes and the last.
+func extend(run plotter.XYs, point plotter.XY, grid float64) plotter.XYs {
+	n := len(run)
+	if n < 4 || slices.ContainsFunc(run[n-4:], func(p plotter.XY) bool { return int(p.X*grid) != int(point.X*grid) }) {
+		return append(run, point)
+	}
+	a, b, last := run[n-3].Y, run[n-2].Y, run[n-1].Y
+	run[n-3].Y, run[n-2].Y, run[n-1] = min(a, b, last), max(a, b, last), point
+	return run
+}
+
+// Encode implements Picture.
+func (c *Chart) Encode(w io.Writer, format string) error {
+	xs, ys := spanOf(c.X), spanOf(c.Series...)
+	p := newPlot(c.Title)
+	p.X.Min, p.X.Max, p.X.Tick.Marker, p.X.Padding = -0.02, 1.02, xs, 0
+	p.Y.Min, p.Y.Max, p.Y.Tick.Marker, p.Y.Padding = -0.04, 1.04, ys, 0
+	grid := plotter.NewGrid()
+	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{230}, color.Gray{230}
+	p.Add(grid)
+	var legendWidth vg.Length
+	for i := range c.Series {
+		stroke := draw.LineStyle{Color: ink(i), Width: vg.Points(1.3)}
+		dots := &plotter.Scatter{GlyphStyle: draw.GlyphStyle{Color: ink(i), Radius: vg.Points(1.6), Shape: draw.CircleGlyph{}}}
+		for _, run := range c.strokes(i, xs, ys, 1000) {
+			if len(run) == 1 {
+				dots.XYs = append(dots.XYs, run[0])
+			} else {
+				p.Add(&plotter.Line{XYs: run, LineStyle: stroke})
+			}
+		}
+		p.Add(dots)
+		if c.Labels != nil {
+			p.Legend.Add(c.Labels[i], &plotter.Line{LineStyle: stroke})
+			legendWidth = max(legendWidth, p.Legend.TextStyle.Width(c.Labels[i])+p.Legend.ThumbnailWidth+margin)
+		}
+	}
+	p.Legend.Top, p.Legend.XOffs = true, legendWidth // beside the plot, where it hides nothing
+	return encode(w, format, pageWidth+legendWidth, pageHeight, func(page draw.Canvas) { p.Draw(draw.Crop(page, 0, -legendWidth, 0, 0)) })
+}
