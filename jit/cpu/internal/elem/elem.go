@@ -47,7 +47,7 @@ type Function struct {
 	Name    string // in C
 	Host    bool   // it has no C, though its companions do
 	Guarded bool   // it has the quick and usual companions
-	Size    int // about how many instructions its C takes
+	Size    int    // about how many instructions its C takes
 	Loop    Loop
 }
 

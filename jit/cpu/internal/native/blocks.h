@@ -11,8 +11,15 @@ struct launch {
 
 #define BLOCK(T, name) T name[WIDTH] __attribute__((aligned(64)))
 
+// Lanes are independent, which a compiler cannot prove of a buffer that is updated in place. One vector's arithmetic is
+// mostly a chain in which each step waits for the last, so a loop may interleave the instructions of several.
 #define PRAGMA(text) _Pragma(#text)
-#define VECTOR_LANES(length, ...) PRAGMA(omp simd simdlen(length) __VA_ARGS__) for (i64 i = 0; i < n; i++)
+#ifdef __clang__
+#define VECTORISE(vectors) PRAGMA(clang loop vectorize(assume_safety) interleave_count(vectors))
+#else
+#define VECTORISE(vectors) PRAGMA(GCC ivdep) PRAGMA(GCC unroll vectors)
+#endif
+#define VECTOR_LANES(vectors) VECTORISE(vectors) for (i64 i = 0; i < n; i++)
 #define EACH_LANE PRAGMA(GCC unroll 4) for (i64 i = 0; i < n; i++)
 
 // Runs the Go of the kernel's j-th host function.

@@ -37,7 +37,11 @@ func Find(disk *cache.Disk) (*Compiler, error) {
 	if c.identity, err = c.run("", "-E", "-dM", "-x", "c", "-"); err != nil {
 		return nil, err
 	}
-	if !strings.Contains(c.identity, "__GNUC__") && !strings.Contains(c.identity, "__clang__") {
+	switch {
+	case strings.Contains(c.identity, "__clang__"):
+	case strings.Contains(c.identity, "__GNUC__"):
+		c.command = append(c.command, gccOptions...)
+	default:
 		return nil, fmt.Errorf("%s is not GCC, Clang or a compiler like them", c.Path())
 	}
 	return c, nil
@@ -86,6 +90,10 @@ func options() []string {
 	}
 	return all // every arm64 has the vectors that matter
 }
+
+// gccOptions make GCC vectorise loops of unknown length, and mingle the instructions of an unrolled one.
+// A second, narrower loop for the last few lanes would double its time.
+var gccOptions = []string{"-fvect-cost-model=unlimited", "-fschedule-insns", "-fsched-pressure", "--param=vect-epilogues-nomask=0"}
 
 func (c *Compiler) run(input string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

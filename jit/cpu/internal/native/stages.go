@@ -7,8 +7,8 @@ import (
 	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
 )
 
-// mostFused bounds a loop's size, since a compiler's time grows faster than that.
-const mostFused = 256
+// These bound the size of a loop, since a compiler's time grows faster than that.
+const mostFused, mostInterleaved = 256, 128
 
 // A stage is one C statement: a loop over the lanes that does many instructions, or a single instruction.
 //

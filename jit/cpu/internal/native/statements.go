@@ -1,10 +1,10 @@
 package native
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
 )
 
@@ -37,7 +37,6 @@ func (p *printer) loop(in *lanes.Instr, body []*stage) {
 }
 
 func (p *printer) fused(instrs []*lanes.Instr) {
-	clauses := ""
 	for _, in := range instrs {
 		p.declareArray(in.Dst)
 		if at := in.At; in.Kind == lanes.Load && at.Limit != nil {
@@ -46,10 +45,9 @@ func (p *printer) fused(instrs []*lanes.Instr) {
 		}
 		if guarded(in) {
 			p.line("i32 unusual%d = 0;", in.Dst.ID)
-			clauses = cmp.Or(clauses, ",") + fmt.Sprintf(" reduction(|: unusual%d)", in.Dst.ID)
 		}
 	}
-	p.block(fmt.Sprintf("VECTOR_LANES(%d%s)", p.vectorLength(instrs), clauses), func() {
+	p.block(fmt.Sprintf("VECTOR_LANES(%d)", interleave(instrs)), func() {
 		for _, in := range instrs {
 			switch {
 			case guarded(in):
@@ -64,23 +62,17 @@ func (p *printer) fused(instrs []*lanes.Instr) {
 	})
 }
 
-// vectorLength is how many lanes a loop takes at once: two 32-byte vectors of its narrowest numbers, whose instructions
-// the compiler interleaves to hide their latency, or one vector if it has bytes that are more than conditions.
-func (p *printer) vectorLength(instrs []*lanes.Instr) int {
-	length := 8
-	for _, in := range instrs {
-		for _, r := range append(in.Operands(), in.Dst) {
-			switch {
-			case r == nil || !r.Wide || r.DType.Size() == 8:
-			case r.DType.Size() > 1:
-				length = 16
-			case p.arrays[r] || in.Kind != lanes.Apply:
-				return 32
-			}
-		}
+// interleave is how many vectors a loop takes at once. A large loop has enough to do within one, and so does a loop
+// of mixed widths, whose wider values already fill several.
+func interleave(instrs []*lanes.Instr) int {
+	mixed := slices.ContainsFunc(instrs, func(in *lanes.Instr) bool { return in.Dst != nil && in.Dst.DType.Size() != 4 && !isCondition(in) })
+	if mixed || lanes.Size(instrs) > mostInterleaved {
+		return 1
 	}
-	return length
+	return 2
 }
+
+func isCondition(in *lanes.Instr) bool { return in.Kind == lanes.Apply && in.Dst.DType == dtype.U8 }
 
 // wide prints a wide instruction that is a stage by itself.
 func (p *printer) wide(in *lanes.Instr) {
