@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/tdsl/tdsl/jit/cache"
+	"github.com/tdsl/tdsl/lang"
+)
+
+// These commands run no code, and open no device.
+
+type checkCmd struct {
+	Files []string `arg:"" name:"file" help:"Scripts, or - for standard input."`
+}
+
+// Run reports every error in every file.
+func (c *checkCmd) Run() (failure error) {
+	for _, path := range c.Files {
+		name, text, err := readScript(path)
+		if err != nil {
+			report(err)
+			failure = callError{errReported}
+			continue
+		}
+		for _, err := range lang.Check(name, text, pictureBuiltins...) {
+			if report(err); failure == nil {
+				failure = errReported
+			}
+		}
+	}
+	return failure
+}
+
+type docCmd struct {
+	Name     string `arg:"" optional:"" help:"A builtin."`
+	Markdown bool   `help:"Print the whole reference, as Markdown."`
+}
+
+func (c *docCmd) Run() (err error) {
+	var text string
+	switch {
+	case c.Name != "":
+		text, err = lang.Help(c.Name, pictureBuiltins...)
+	case c.Markdown:
+		text = lang.Manual(pictureBuiltins...)
+	default:
+		text = lang.Index(pictureBuiltins...)
+	}
+	if err == nil {
+		printLines(text)
+	}
+	return err
+}
+
+// printLines prints text with exactly one newline at its end.
+func printLines(text string) { fmt.Println(strings.TrimRight(text, "\n")) }
+
+type cacheCmd struct {
+	Action string `arg:"" optional:"" enum:"show,clear" default:"show" help:"show (the default) or clear."`
+	Clear  bool   `hidden:""`
+}
+
+func (c *cacheCmd) Run() error {
+	disk := cache.Open()
+	usage, err := disk.Usage()
+	if err != nil {
+		return err
+	}
+	held := fmt.Sprintf("%s, %v", counted(usage.Entries, "kernel"), byteSize(usage.Bytes))
+	if c.Action == "show" && !c.Clear {
+		fmt.Printf("%s\n%s of at most %v\n", disk.Dir(), held, byteSize(usage.Limit))
+		return nil
+	}
+	if err := disk.Clear(); err != nil {
+		return err
+	}
+	fmt.Printf("removed %s, from %s\n", held, disk.Dir())
+	return nil
+}
+
+type versionCmd struct{}
+
+func (versionCmd) Run() error {
+	fmt.Println(version())
+	return nil
+}
+
+func version() string {
+	return fmt.Sprintf("tdsl %s %s/%s %s", release(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+}
+
+// release is the module's version, which the go command derives from the tag or the commit.
+func release() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		return build.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tdsl/tdsl/lang"
+)
+
+// A progressLine shows how far a long loop has come, on the terminal's last line. The program's output passes through
+// it, so that the line can step aside.
+type progressLine struct {
+	output, terminal io.Writer
+	columns          int
+
+	mu        sync.Mutex
+	first     lang.Progress // the first report of the running loop
+	started   time.Time     // when that came
+	shown     bool
+	inMidLine bool // the program has begun a line, which drawing would overwrite
+}
+
+// quietTime is how long a loop runs before it counts as long.
+const quietTime = 500 * time.Millisecond
+
+func newProgressLine() *progressLine {
+	return &progressLine{output: os.Stdout, terminal: os.Stderr, columns: screenOf(os.Stderr).Columns}
+}
+
+func (l *progressLine) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.erase()
+	if len(p) > 0 {
+		l.inMidLine = p[len(p)-1] != '\n'
+	}
+	return l.output.Write(p)
+}
+
+func (l *progressLine) erase() {
+	if l.shown {
+		fmt.Fprint(l.terminal, "\r\x1b[K")
+		l.shown = false
+	}
+}
+
+func (l *progressLine) update(p lang.Progress) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch elapsed := time.Since(l.started); {
+	case p.Done:
+		l.erase()
+		l.started = time.Time{}
+	case l.started.IsZero():
+		l.first, l.started = p, time.Now()
+	case elapsed >= quietTime && !l.inMidLine:
+		text := []rune(describeProgress(p, float64(p.Turn-l.first.Turn)/elapsed.Seconds()))
+		fmt.Fprintf(l.terminal, "\r%s\x1b[K", string(text[max(0, len(text)-l.columns+1):]))
+		l.shown = true
+	}
+}
+
+func describeProgress(p lang.Progress, turnsPerSecond float64) string {
+	const width = 20
+	if p.Count <= 0 || turnsPerSecond <= 0 {
+		return fmt.Sprintf("%s  turn %d", p.Place, p.Turn)
+	}
+	filled := min(width, int(width*float64(p.Turn)/float64(p.Count)))
+	left := time.Duration(min(1e9, 1+float64(p.Count-p.Turn)/turnsPerSecond)) * time.Second
+	return fmt.Sprintf("%s  %s%s  %d/%d  %v left", p.Place, strings.Repeat("█", filled), strings.Repeat("░", width-filled), p.Turn, p.Count, left)
+}

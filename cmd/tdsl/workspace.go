@@ -1,0 +1,58 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/tdsl/tdsl/internal/engine"
+	"github.com/tdsl/tdsl/internal/files"
+	"github.com/tdsl/tdsl/lang"
+	"github.com/tdsl/tdsl/runtime"
+)
+
+// settings are the flags of whatever runs code.
+type settings struct {
+	Device        string   `placeholder:"D" help:"auto, cpu, cuda or cuda:N. The default is TDSL_DEVICE, or else auto."`
+	Memory        byteSize `placeholder:"SIZE" help:"The most device memory to use, such as 512MiB or 8GB."`
+	TF32          bool     `name:"tf32" help:"Let f32 matrix products on a GPU round their operands to 10 bits."`
+	Deterministic bool     `help:"Give the same bits on every run, even for += with repeated indices on a GPU."`
+	Profile       bool     `help:"At the end, print each kernel's time, bandwidth and source lines."`
+	NoProgress    bool     `help:"Do not show the progress of long loops on the terminal."`
+}
+
+// A workspace is a session of the language on an open device.
+type workspace struct {
+	*lang.Session
+	engine  *engine.Engine
+	profile bool
+}
+
+func (s *settings) open(args map[string]string) (*workspace, error) {
+	e, err := engine.Open(runtime.Options{
+		Device: s.Device, Memory: int(s.Memory), TF32: s.TF32, Deterministic: s.Deterministic, Profile: s.Profile, Warn: warn,
+	})
+	if errors.Is(err, runtime.ErrDeviceName) {
+		return nil, callError{err}
+	}
+	if err != nil {
+		return nil, err
+	}
+	options := lang.Options{Output: os.Stdout, Args: args, Files: files.Host, Builtins: pictureBuiltins, DeviceName: e.Device().Name()}
+	if isTerminal(os.Stderr) && !s.NoProgress {
+		line := newProgressLine()
+		options.Output, options.Progress = line, line.update
+	}
+	return &workspace{lang.New(e, options), e, s.Profile}, nil
+}
+
+func (w *workspace) describeDevice() string {
+	return fmt.Sprintf("%s (%s)", w.engine.Device().Name(), w.engine.Device().Hardware())
+}
+
+// close leaves the device to the end of the process, which comes next and frees it sooner than Close would.
+func (w *workspace) close() {
+	if w.profile {
+		printProfile(w.describeDevice(), w.engine.Device().Profile())
+	}
+}
