@@ -9,7 +9,7 @@ import (
 	"github.com/tdsl/tdsl/internal/op"
 )
 
-// A Sweep is how a window moves along the rows or the columns of an image.
+// A Sweep is how a window moves along the rows or the columns of an image. Its numbers are at least 1.
 type Sweep struct {
 	Size, Stride, Dilation int
 	Padding                Width
@@ -26,10 +26,7 @@ func (o *Ops) windows(x *graph.Node, sweeps [2]Sweep, fill dtype.Bits) *graph.No
 	image := x.Shape[x.Rank()-2:]
 	for i, s := range slices.Backward(sweeps[:]) {
 		axis := x.Rank() - 2 + i
-		if min(s.Size, s.Stride, s.Dilation) < 1 {
-			Failf("the size of a window, its stride and its dilation must be at least 1")
-		}
-		if image[i] == 0 || s.Size-1 > (image[i]-1)/s.Dilation {
+		if s.Reach() > image[i] {
 			Failf("a window of %d by %d does not fit in an image of %d by %d", sweeps[0].Reach(), sweeps[1].Reach(), image[0], image[1])
 		}
 		x = o.slide(x, axis, s)

@@ -156,6 +156,12 @@ func (o *Ops) binned(x *graph.Node) *graph.Node {
 	return o.Cast(x, dtype.I64)
 }
 
+// Counted gives the integers x, and makes it an error at run time if one lies outside the bins.
+func (o *Ops) Counted(x *graph.Node, bins int) *graph.Node {
+	x = o.binned(x)
+	return o.checked(o.Where(o.Binary(op.Lt, x, int64(0)), int64(bins), x), bins)
+}
+
 // BinCount adds up the weights of each value of x, or counts it if weights is nil. As in JAX, a value past the last
 // bin is left out, and a negative one counts as 0.
 func (o *Ops) BinCount(x, weights *graph.Node, bins int) *graph.Node {

@@ -14,11 +14,10 @@ import (
 
 // term spells n, whose operands are spelled already.
 func (b *block) term(n node) term {
-	if b.isLiteral(n) {
-		return whole(literal(b.Data[n]), postfix, n.Shape)
-	}
 	function := func(name string, args ...string) term { return whole(call(name, args...), postfix, n.Shape) }
 	switch n.Kind {
+	case graph.Input:
+		return whole(literal(b.Data[n]), postfix, n.Shape)
 	case graph.Const:
 		return constant(n)
 	case graph.Iota:

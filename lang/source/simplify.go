@@ -8,27 +8,14 @@ import (
 // simplify rebuilds roots without the nodes that the language has no word for.
 func (p *printer) simplify(roots []node) []node {
 	rebuilt := map[node]node{}
-	for _, n := range graph.Order(roots, p.isLiteral) {
-		if rebuilt[n] = n; !p.isLiteral(n) {
-			rebuilt[n] = p.plain(p.With(n, graph.Lookup(rebuilt, n.Args)))
-		}
-	}
-	// Indexing wraps a negative index by itself. Only a checked index that goes into arithmetic needs it spelled out.
-	roots, rebuilt = graph.Lookup(rebuilt, roots), map[node]node{}
-	for _, n := range graph.Order(roots, p.isLiteral) {
-		if rebuilt[n] = n; p.isLiteral(n) {
-			continue
-		}
+	for _, n := range graph.Order(roots, nil) {
 		args := graph.Lookup(rebuilt, n.Args)
-		if n.Kind == graph.Check {
-			rebuilt[n] = p.Map(op.Mod, args[0], p.Like(n, float64(n.N)))
-			continue
-		}
+		// Indexing wraps a negative index by itself. Only one that goes into arithmetic needs that spelled out.
 		if (n.Kind == graph.Gather || n.Kind == graph.Scatter) && n.Args[1].Base().Kind == graph.Check {
-			wrapped := rebuilt[n.Args[1].Base()]
-			args[1] = p.Substitute(args[1:2], map[node]node{wrapped: wrapped.Args[0]})[0]
+			check := n.Args[1].Base()
+			args[1] = p.Substitute(n.Args[1:2], map[node]node{check: rebuilt[check.Args[0]]})[0]
 		}
-		rebuilt[n] = p.With(n, args)
+		rebuilt[n] = p.plain(p.With(n, args))
 	}
 	return graph.Lookup(rebuilt, roots)
 }
@@ -38,6 +25,8 @@ func (p *printer) plain(n node) node {
 	switch {
 	case n.Kind == graph.Mark:
 		return n.Args[0]
+	case n.Kind == graph.Check:
+		return p.Map(op.Mod, n.Args[0], p.Like(n, float64(n.N)))
 	case n.Is(op.MulZero):
 		return p.zeroWinning(n.Args[0], n.Args[1])
 	case n.Is(op.Select):

@@ -22,7 +22,7 @@ type Function struct {
 	Name      string
 	Params    []string
 	Arguments map[*graph.Node]string       // how to spell each Param node: "x", "p.w"
-	Data      map[*graph.Node]*array.Array // the contents of each Input, and of any other node to be shown as a literal
+	Data      map[*graph.Node]*array.Array // the contents of each Input
 	Results   []*graph.Node
 	Return    func(results []string) string // arranges the results into one expression
 }
@@ -104,14 +104,14 @@ func (b *block) run(roots []node) []string {
 
 // schedule lists the nodes to print, operands first, and counts how often the text of each will be needed.
 func (b *block) schedule(roots []node) []node {
-	order := graph.Order(roots, b.isLiteral)
+	order := graph.Order(roots, nil)
 	for _, n := range roots {
 		b.uses[n]++
 	}
 	for _, n := range slices.Backward(order) {
 		args, times := n.Args, 1
 		switch {
-		case b.uses[n] == 0 || b.isLiteral(n):
+		case b.uses[n] == 0:
 			continue
 		case transparent(n):
 			times = b.uses[n]
@@ -129,8 +129,6 @@ func (b *block) schedule(roots []node) []node {
 	}
 	return slices.DeleteFunc(order, func(n node) bool { return b.uses[n] == 0 })
 }
-
-func (p *printer) isLiteral(n node) bool { return p.Data[n] != nil }
 
 // transparent reports whether n usually adds nothing to the text of its operand.
 func transparent(n node) bool { return n.Kind == graph.Broadcast || n.Kind == graph.Reshape }

@@ -1,0 +1,173 @@
+package lang
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/lang/source"
+	"github.com/tdsl/tdsl/lang/syntax"
+)
+
+func init() {
+	register("Derivatives", []Builtin{
+		{"source(f, *args)", "The text of f at the shapes and dtypes of args, simplified, as a function named derived. " +
+			"Arrays and floats stay parameters; the other arguments, and the arrays that f captures, are written into the text.", printSource},
+	})
+}
+
+// Captured arrays become literals: any that is stored, and one still pending if it has at most shortLiteral elements.
+// Together they may have maxLiterals, which keeps the text within what the parser takes.
+const (
+	shortLiteral = 64
+	maxLiterals  = 1 << 19
+)
+
+func printSource(c *Call) Value {
+	s, f, args := c.s, c.function("f"), slices.Clone(c.Tuple("args"))
+	s.effect()
+	text := source.Function{Name: "derived", Params: parameterNames(f, len(args)), Arguments: map[*graph.Node]string{}}
+	start, stream, uncapped := s.ops.NextID(), s.stream, s.uncapped
+	for i, arg := range args {
+		args[i] = s.placeholders(arg, text.Params[i], text.Arguments)
+	}
+	s.uncapped = true
+	result := s.call(f, s.hold(args).(Tuple), nil)
+	s.stream, s.uncapped = stream, uncapped
+
+	text.Results, text.Data = literals(c, arraysIn(s.hold(result)), start)
+	text.Return = func(results []string) string { return spell(c, withArrays(result, each(results, func(r string) code { return code(r) }))) }
+	printed, err := source.Print(s.ops.Graph, text)
+	if err != nil {
+		c.Failf("%v", err)
+	}
+	return printed
+}
+
+// parameterNames gives names for the first arguments of f: its own, unless they would hide a builtin.
+func parameterNames(f Value, count int) []string {
+	var own []string
+	switch f := f.(type) {
+	case *derived:
+		if is[function](f.held[0]) {
+			return parameterNames(f.held[0], count)
+		}
+	case *closure:
+		own = f.Params
+	case *builtin:
+		own = f.params
+	}
+	names := make([]string, count)
+	for i := range names {
+		if names[i] = "x"; i < len(own) {
+			names[i] = own[i]
+		}
+		for library[names[i]] != nil || slices.Contains(names[:i], names[i]) {
+			names[i] += "_"
+		}
+	}
+	return names
+}
+
+// placeholders gives arg with a Param for each array and float, and notes how the text reaches each from name.
+func (s *Session) placeholders(arg Value, name string, spelled map[*graph.Node]string) Value {
+	var leaves []Value
+	pairLeaves(arg, arg, nil, func(leaf, _ Value, at treePath) {
+		text := name + strings.Join(each(at, spellStep), "")
+		n, isArray := leaf.(*graph.Node)
+		if kindOfNumber(leaf) == dtype.F64 {
+			n, isArray, text = s.ops.Array(leaf), true, fmt.Sprintf("%v(%s)", s.ops.Float, text)
+		}
+		if isArray {
+			param := s.ops.Param(n.DType, n.Shape)
+			leaf, spelled[param] = param, text
+		}
+		leaves = append(leaves, leaf)
+	})
+	return mapLeaves(arg, func(Value) (leaf Value) {
+		leaf, leaves = leaves[0], leaves[1:]
+		return leaf
+	})
+}
+
+func spellStep(step Value) string {
+	if key, ok := step.(string); ok && syntax.IsName(key) {
+		return "." + key
+	}
+	return fmt.Sprintf("[%#v]", step)
+}
+
+// literals replaces the arrays that results take from before node start by Inputs, and reads their elements.
+func literals(c *Call, results []*graph.Node, start int) ([]*graph.Node, map[*graph.Node]*array.Array) {
+	data, elements := map[*graph.Node]*array.Array{}, 0
+	isLiteral := func(n *graph.Node) bool {
+		short := n.ID < start && n.Size() <= shortLiteral && n.Kind != graph.Loop && !n.IsView()
+		return !n.Open && !n.IsFree() && (short || c.s.isStored(n))
+	}
+	for { // reading one array may store others
+		found := slices.DeleteFunc(graph.Order(results, isLiteral), func(n *graph.Node) bool { return !isLiteral(n) || data[n] != nil })
+		if len(found) == 0 {
+			return results, data
+		}
+		inputs := map[*graph.Node]*graph.Node{}
+		for _, n := range found {
+			if elements += n.Size(); elements > maxLiterals {
+				c.Failf("the function captures more than the limit of %d elements: pass large arrays as arguments", maxLiterals)
+			}
+			inputs[n] = c.Ops.Input(n.DType, n.Shape)
+			data[inputs[n]] = c.s.peek(n)
+		}
+		results = c.Ops.Substitute(results, inputs)
+	}
+}
+
+// code is a leaf that is already spelled.
+type code string
+
+// spell writes a tree as an expression.
+func spell(c *Call, v Value) string {
+	list := func(items []Value) []string { return each(items, func(item Value) string { return spell(c, item) }) }
+	switch v := v.(type) {
+	case code:
+		return string(v)
+	case string:
+		return strconv.Quote(v)
+	case float64:
+		if text := formatAtom(v); strings.ContainsAny(text, ".ein") {
+			return text
+		}
+		return formatAtom(v) + ".0"
+	case bool, int64, None, dtype.DType:
+		return formatAtom(v)
+	case Tuple:
+		if len(v) == 1 {
+			return "(" + spell(c, v[0]) + ",)"
+		}
+		return "(" + strings.Join(list(v), ", ") + ")"
+	case *Record:
+		return spellRecord(v.keys, list(v.values))
+	}
+	c.Failf("the function must return arrays and numbers, not %s", kindOf(v))
+	return ""
+}
+
+// spellRecord writes a record. A key that is not a name can only be assigned.
+func spellRecord(keys, values []string) string {
+	var fields, assigned []string
+	for i, key := range keys {
+		if syntax.IsName(key) {
+			fields = append(fields, key+"="+values[i])
+		} else {
+			assigned = append(assigned, fmt.Sprintf(", (%q, %s)", key, values[i]))
+		}
+	}
+	text := "record(" + strings.Join(fields, ", ") + ")"
+	if assigned == nil {
+		return text
+	}
+	return fmt.Sprintf("(fn(r, fields) { for key, value in fields { r[key] = value }; return r })(%s, (%s,))", text, strings.Join(assigned, "")[2:])
+}
