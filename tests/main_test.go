@@ -64,7 +64,7 @@ func inShards(t *testing.T, count int, property func(t *rapid.T, salt uint64)) {
 
 // open opens the device under test until the test ends.
 func open(t testing.TB, options runtime.Options) *engine.Engine {
-	options.Device = device
+	options.Device = cmp.Or(options.Device, device)
 	e, err := engine.Open(options)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, e.Close()) })

@@ -5,6 +5,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/tdsl/tdsl/internal/backend"
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/jit/cpu"
 	"github.com/tdsl/tdsl/runtime"
 	"github.com/tdsl/tdsl/tests/generate"
 	"github.com/tdsl/tdsl/tests/oracle"
@@ -100,14 +102,36 @@ func TestRandomPrograms(t *testing.T) {
 
 func TestRunsRepeatBitForBit(t *testing.T) {
 	e := open(t, runtime.Options{Deterministic: true})
-	var shown tally
 	inShards(t, shards/8, func(t *rapid.T, salt uint64) {
 		p := generate.Recipes(^salt, largest).Draw(t, "recipe").Build(generate.First)
-		first := shown.hold(t, e, p)
-		for i, again := range execute(t, e, p) {
-			require.Empty(t, oracle.Expected{Value: first[i]}.Mismatch(again), "output %d of\n%v", i, p)
+		holdBits(t, p, new(tally).hold(t, e, p), execute(t, e, p))
+	})
+}
+
+// TestCPUExecutorsAgree matters because a kernel moves from one to the other when it has done enough work.
+func TestCPUExecutorsAgree(t *testing.T) {
+	if _, err := cpu.New(nil).Compiler(); err != nil {
+		t.Skip("needs a C compiler: ", err)
+	}
+	t.Setenv("TDSL_NATIVE", "always")
+	native := open(t, runtime.Options{Device: "cpu"})
+	execute(t, native, generate.Idioms[0].Build(dtype.F32, 2, 2)) // it looks for the compiler only when it needs one
+	t.Setenv("TDSL_NATIVE", "")
+	t.Setenv("TDSL_CC", "none")
+	portable := open(t, runtime.Options{Device: "cpu"})
+	inShards(t, shards/8, func(t *rapid.T, salt uint64) {
+		p := generate.Recipes(salt<<32, largest).Draw(t, "recipe").Build(generate.First)
+		results := new(tally).hold(t, native, p)
+		if !strings.Contains(p.String(), "= dot") { // the two add up a matrix product in different orders
+			holdBits(t, p, results, execute(t, portable, p))
 		}
 	})
+}
+
+func holdBits(t require.TestingT, p generate.Program, want, got []*array.Array) {
+	for i := range want {
+		require.Empty(t, oracle.Expected{Value: want[i]}.Mismatch(got[i]), "output %d of\n%v", i, p)
+	}
 }
 
 // tables lie on both sides of the sizes at which the fuser changes its mind.

@@ -1,0 +1,40 @@
+package tests
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/tdsl/tdsl/tests/emulator"
+)
+
+// TestOnTheEmulator takes the CUDA path through some of the other tests. The host compiler makes each kernel slow to
+// build, so it takes fewer and smaller programs than they do.
+func TestOnTheEmulator(t *testing.T) {
+	cases := func(t *testing.T) { runCases(t, "conformance/language.tdsl", "conformance/arrays.tdsl") }
+	few := []string{fmt.Sprint("TDSL_PROGRAMS=", max(programs/10, 1)), fmt.Sprint("TDSL_LARGEST=", min(largest, 20_000))}
+	for _, c := range []struct {
+		name    string
+		machine emulator.Config
+		test    func(*testing.T)
+	}{
+		{"conformance on CUDA 11.4", emulator.Config{Driver: 11040}, cases},
+		{"conformance on CUDA 13.0", emulator.Config{Driver: 13000}, cases},
+		{"random programs", emulator.Config{Env: few}, TestRandomPrograms},
+		{"random programs in reverse order", emulator.Config{Env: few, Reverse: true}, TestRandomPrograms},
+		{"schedules", emulator.Config{}, TestSchedules},
+		{"schedules in reverse order", emulator.Config{Reverse: true}, TestSchedules},
+		{"scatters", emulator.Config{}, TestScatters},
+		{"operations", emulator.Config{}, TestEveryOperation},
+		{"bad indices", emulator.Config{}, TestBadIndexSpoilsOnlyWhatReadsIt},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			emulator.Run(t, c.machine, func(t *testing.T) {
+				t.Run("all", c.test)
+				assert.Empty(t, emulator.Live(), "driver objects that were never released")
+				assert.Zero(t, emulator.Mistakes(), "calls that the driver refused")
+			})
+		})
+	}
+}
