@@ -2,7 +2,8 @@ package tests
 
 import (
 	"context"
-	"regexp"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -26,8 +27,14 @@ func TestStagingALoopChangesNothing(t *testing.T) {
 	backends := []*loopCounter{{Backend: open(t, runtime.Options{})}, {Backend: reference.New()}}
 	inShards(t, shards/2, func(t *rapid.T, salt uint64) {
 		script := generate.Scripts(salt, salt%2 == 1).Draw(t, "script")
-		want := outcome(reference.New(), script, true)
-		require.Equal(t, want, outcome(backends[salt%2], script, false), script)
+		want, wantErr := outcome(reference.New(), script, true)
+		got, err := outcome(backends[salt%2], script, false)
+		if late := new(*backend.IndexError); errors.As(err, late) || errors.As(wantErr, late) {
+			// A bad index in an array is found at the read that needs it, so another error may come first.
+			require.True(t, err != nil && wantErr != nil, "staged: %v\nturn by turn: %v\n%s", err, wantErr, script)
+			return
+		}
+		require.Equal(t, fmt.Sprintln(want, wantErr), fmt.Sprintln(got, err), script)
 	})
 	for _, b := range backends {
 		assert.NotZero(t, b.loops.Load(), "no loop was staged")
@@ -35,18 +42,13 @@ func TestStagingALoopChangesNothing(t *testing.T) {
 	}
 }
 
-// outcome is what a script prints, or else its error. Of several bad indices, any may be the one that is reported.
-func outcome(b backend.Backend, script string, turnByTurn bool) string {
+func outcome(b backend.Backend, script string, turnByTurn bool) (string, error) {
 	var output strings.Builder
 	session := lang.New(b, lang.Options{Output: &output, TurnByTurn: turnByTurn})
 	defer session.Close()
-	if err := session.Run(context.Background(), "script.tdsl", script); err != nil {
-		return indexValue.ReplaceAllString(err.Error(), "index")
-	}
-	return output.String()
+	err := session.Run(context.Background(), "script.tdsl", script)
+	return output.String(), err
 }
-
-var indexValue = regexp.MustCompile(`index -?\d+`)
 
 type loopCounter struct {
 	backend.Backend

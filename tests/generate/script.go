@@ -38,7 +38,7 @@ var wholeNumbers = grammar{
 		"if i % 3 == 0 { $statement }", "if i > 12 { $statement } else { $statement }", "if i == 25 { break }",
 		"if i % 5 == 1 { continue }", "if i == 30 { print(i, $scalar) }", "if sum(u) % 2 == 0 { $statement }",
 		"for j in range(20) { u = u + v * j % 3; $statement }", "for j in range(i % 3) { $statement }",
-		"grown = concat((grown, v[:1]))", "last = data[:i % 5]", "s = s + data[4 * i]", "s = s + data[order * i][7]",
+		"grown = concat((grown, v[:1]))", "last = data[:i % 5]", "s = s + data[4 * i]", "picked += sum(data[order * i])",
 		"seed(i % 2)", "k = int(v[0]) % 5", "k = k + 40 // (33 - i)",
 	},
 }
@@ -57,7 +57,7 @@ const (
 	prelude = `T = %s
 u, v, m = T(arange(8) - 3), T(randint(-5, 5, 8)), T(randint(-5, 5, (4, 8)))
 data, log, order = T(randint(0, 9, 200)), zeros(140, dtype=T), [3, 0, 7, 7, 1, 5, 2, 4]
-s, k, rate, table, last, grown, i = T(1), 2, 0.5, (4, -1, 6), 0, u, -1
+s, k, rate, table, last, grown, picked, i = T(1), 2, 0.5, (4, -1, 6), 0, u, T(0), -1
 p, t = record(w=u, b=v), (u, v)
 twice = fn(x) = x + x
 fn relax(x, y) {
@@ -65,7 +65,7 @@ fn relax(x, y) {
   return x
 }
 `
-	epilogue = `print(u, v, m, s, k, rate, last, i, p.w, p.b, t[0], t[1])
+	epilogue = `print(picked, u, v, s, k, rate, last, i, p.w, p.b, t[0], t[1], ravel(m))
 print(sum(grown), grown.shape, sum(data * T(arange(200))), sum(log * T(arange(140))), randint(0, 1000, 3))
 `
 )
