@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/reeflective/readline"
 
@@ -12,7 +14,10 @@ import (
 )
 
 // An editor reads entries from a terminal. It edits a whole block at once, and a paste arrives as one entry.
-type editor struct{ *readline.Shell }
+type editor struct {
+	*readline.Shell
+	session *lang.Session
+}
 
 func newEditor(session *lang.Session) editor {
 	shell := readline.NewShell()
@@ -28,18 +33,68 @@ func newEditor(session *lang.Session) editor {
 	}
 	shell.Prompt.Primary(func() string { return styled(os.Stdout, green, "tdsl>") + " " })
 	shell.AcceptMultiline = func(line []rune) bool { return isComplete(string(line)) }
-	shell.Completer = func(line []rune, cursor int) readline.Completions {
-		word, candidates := complete(session, string(line[:cursor]))
-		completions := readline.CompleteValues(candidates...).NoSpace()
-		completions.PREFIX = word
-		return completions
-	}
+	shell.SyntaxHighlighter = func(line []rune) string { return string(line) + makeRoom }
+	e := editor{shell, session}
+	shell.Keymap.Register(map[string]func(){"complete": e.complete, "add-line": func() { e.insert("\n") }})
+	shell.Config.Bind("emacs", "\t", "complete", false)
+	shell.Config.Bind("emacs", "\x1b\r", "add-line", false)
 	if path, err := historyFile(); err != nil {
 		warn(fmt.Sprintf("the history will not be kept: %v", err))
 	} else if path != "" {
 		shell.History.AddFromFile("history", path)
 	}
-	return editor{shell}
+	return e
+}
+
+// makeRoom scrolls, if need be, so that there are two rows below the cursor. The editor steps below the entry and
+// back, and on a screen's last row that would climb over the output.
+const makeRoom = "\x1bD\x1bD\x1b[2A"
+
+func (e editor) insert(text string) { e.Cursor().InsertAt([]rune(text)...) }
+
+// complete is the Tab key. It inserts what all the candidates share, or else lists them. At the start of a line it indents.
+func (e editor) complete() {
+	e.History.Save()
+	before := string((*e.Line())[:e.Cursor().Pos()])
+	if strings.TrimSpace(before[strings.LastIndexByte(before, '\n')+1:]) == "" {
+		e.insert("  ")
+		return
+	}
+	word, candidates := complete(e.session, before)
+	if shared := sharedPrefix(candidates); len(shared) > len(word) {
+		e.insert(shared[len(word):])
+	}
+	if len(candidates) > 1 {
+		e.Hint.SetTemporary(listWords(candidates, screenOf(os.Stdout).Columns))
+	}
+}
+
+func sharedPrefix(words []string) string {
+	if len(words) == 0 {
+		return ""
+	}
+	first, last, n := []rune(slices.Min(words)), []rune(slices.Max(words)), 0
+	for n < min(len(first), len(last)) && first[n] == last[n] {
+		n++
+	}
+	return string(first[:n])
+}
+
+// listWords fills a few lines with words.
+func listWords(words []string, columns int) string {
+	const most = 5
+	lines := []string{words[0]}
+	for i, word := range words[1:] {
+		switch last := &lines[len(lines)-1]; {
+		case len(*last)+2+len(word) < columns:
+			*last += "  " + word
+		case len(lines) < most:
+			lines = append(lines, word)
+		default:
+			return fmt.Sprintf("%s\r\nand %d more", strings.Join(lines, "\r\n"), len(words)-1-i)
+		}
+	}
+	return strings.Join(lines, "\r\n")
 }
 
 // read gives the next entry, which is empty after Ctrl-C, or io.EOF after Ctrl-D.

@@ -14,6 +14,8 @@ type block struct {
 	*layout
 	elements    []byte
 	rows, lines int
+	totals      int // rows labelled as one
+	endsInTotal bool
 	fault       *fault
 	footnote    *fault // text after the last row, which is harmless if the table ends there
 }
@@ -81,7 +83,21 @@ func (b *block) addRow(cells [][]byte) error {
 	}
 	b.elements = elements
 	b.rows++
+	if b.endsInTotal = isTotal(cells[b.margin]); b.endsInTotal {
+		b.totals++
+	}
 	return nil
+}
+
+// isTotal reports whether a cell is the label that a spreadsheet gives its row of sums.
+func isTotal(cell []byte) bool {
+	if len(cell) == 0 || cell[0] <= '9' {
+		return false
+	}
+	label := bytes.TrimSuffix(cell, []byte(":"))
+	return slices.ContainsFunc([]string{"total", "totals", "grand total", "summe", "gesamt"}, func(word string) bool {
+		return len(label) == len(word) && strings.EqualFold(string(label), word)
+	})
 }
 
 func (b *block) widthError(cells int) error {
@@ -118,6 +134,9 @@ func (b *block) isAside(cells [][]byte) bool {
 func (b *block) isFootnote(cells [][]byte, afterBlank bool) bool {
 	r := row{cells: newCells(cells)}
 	first := r.cells[max(0, slices.IndexFunc(r.cells, cell.isFilled))]
+	if first.shown == "```" || isTotal([]byte(first.shown)) { // the first ends a table copied from Markdown
+		return true
+	}
 	if !first.isText || !strings.ContainsFunc(first.shown, isWordy) {
 		return false
 	}

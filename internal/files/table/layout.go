@@ -82,7 +82,7 @@ func (l *layout) findData(rows []row, columns []Column) (start int) {
 		r := rows[i]
 		switch {
 		case l.isLabel(r, headed && r.line == rows[i-1].next) || !headed && isNumberedHeader(rows[i:]):
-			start, headed = i+1, l.isHeader(r) && !r.hasNumber()
+			start, headed = i+1, (l.isHeader(r) || l.width == 1) && !r.hasNumber()
 		case r.hasNumber() && l.isFull(r):
 			return start
 		case i == start && !headed && !r.hasNumber() && r.count(isText) > 0:
@@ -106,7 +106,8 @@ func (l *layout) isLabel(r row, underHeader bool) bool {
 	wordy, likeData := false, r.hasNumber()
 	for i, c := range r.cells {
 		if i >= len(l.numeric) || l.numeric[i] {
-			wordy = wordy || c.isText && strings.ContainsFunc(c.shown, isWordy)
+			wordy = wordy || c.isText && (strings.ContainsFunc(c.shown, isWordy) || underHeader && strings.Trim(c.shown, "-=[]()") == "")
+			likeData = likeData || c.isText && l.width == 1 && holdsNumber(c.shown)
 		} else if c.isFilled() {
 			likeData = true
 		}
@@ -115,7 +116,14 @@ func (l *layout) isLabel(r row, underHeader bool) bool {
 	return wordy && !(underHeader && likeData) && !(r.hasNumber() && !first.isText && len(r.cells) == l.width)
 }
 
-func isWordy(r rune) bool { return unicode.IsLetter(r) || r == '%' || r == '°' }
+// holdsNumber tells a spoilt value, like "about 5" or "5x", from a name, like "x5".
+func holdsNumber(text string) bool {
+	return slices.ContainsFunc(strings.Fields(text), func(word string) bool { return unicode.IsDigit(rune(word[0])) })
+}
+
+func isWordy(r rune) bool {
+	return unicode.IsLetter(r) || r == '%' || r == '°' || unicode.Is(unicode.Sc, r)
+}
 
 // isNumberedHeader recognises two headers made of numbers: pandas's ",0,1,2", and years, as in "city,2023,2024".
 func isNumberedHeader(rows []row) bool {

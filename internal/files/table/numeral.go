@@ -26,7 +26,7 @@ type numeral struct {
 
 // parseNumeral reads a number as spreadsheets and people write it: 1 234,5  -$1,234.50  (7)  12%  1.5D+03.
 func parseNumeral(cell string) (n numeral, ok bool) {
-	cell = strings.ReplaceAll(cell, "−", "-")
+	cell = strings.Map(toASCII, cell)
 	if word, ok := words[strings.ToLower(cell)]; ok {
 		return numeral{text: word}, true
 	}
@@ -54,6 +54,17 @@ func parseNumeral(cell string) (n numeral, ok bool) {
 	return n, true
 }
 
+// toASCII replaces the typeset minus, and the full-width forms of East Asian keyboards.
+func toASCII(r rune) rune {
+	switch {
+	case r == '−':
+		return '-'
+	case r >= '！' && r <= '～':
+		return r - '！' + '!'
+	}
+	return r
+}
+
 // stripOrnaments takes off the sign, a currency or percent sign, and the marks that keep a spreadsheet from converting a cell.
 func stripOrnaments(cell string) (sign, rest string, percent bool) {
 	isCurrency := func(r rune) bool { return unicode.Is(unicode.Sc, r) || unicode.IsSpace(r) }
@@ -66,6 +77,8 @@ func stripOrnaments(cell string) (sign, rest string, percent bool) {
 		sign, cell = "-", cell[1:len(cell)-1]
 	case strings.HasPrefix(cell, "-") || strings.HasPrefix(cell, "+"):
 		sign, cell = cell[:1], cell[1:]
+	case strings.HasSuffix(cell, "-"):
+		sign, cell = "-", cell[:len(cell)-1]
 	}
 	cell, percent = strings.CutSuffix(cell, "%")
 	return sign, strings.TrimFunc(cell, isCurrency), percent

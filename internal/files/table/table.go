@@ -4,7 +4,7 @@
 // file, and decides the layout: the separator, where the titles and the header end, and the decimal mark. The second
 // holds every row to that layout, in chunks parsed on all cores.
 //
-// No row of numbers is ever dropped, and no cell is guessed at. What the sample leaves ambiguous is refused, with the
+// A damaged row is never skipped, and no cell is guessed at. What the sample leaves ambiguous is refused, with the
 // line and the keyword that settles it.
 package table
 
@@ -59,7 +59,7 @@ func Read(r io.Reader, options Options, emit func([]byte) error) (array.Shape, e
 		return nil, err
 	}
 	text.skip(l.offset)
-	body := body{line: l.line, emit: emit}
+	body := body{line: l.line, emit: emit, last: &block{}}
 	for !text.done() {
 		blocks, err := parseChunks(text, l)
 		if err != nil {
@@ -69,7 +69,8 @@ func Read(r io.Reader, options Options, emit func([]byte) error) (array.Shape, e
 			return nil, err
 		}
 	}
-	return array.Shape{body.rows, len(l.picked)}, nil
+	err = body.finish()
+	return array.Shape{body.rows, len(l.picked)}, err
 }
 
 // parseChunks parses the next chunks at once, one for each core.
@@ -93,7 +94,9 @@ func parseChunks(text *chunker, l *layout) ([]*block, error) {
 type body struct {
 	emit       func([]byte) error
 	line, rows int
-	footnote   error // stands if another row follows
+	totals     int
+	last       *block // with rows; not yet emitted, since its last row may be the sums
+	footnote   error  // stands if another row follows
 }
 
 func (t *body) add(blocks []*block) error {
@@ -107,13 +110,25 @@ func (t *body) add(blocks []*block) error {
 		if t.footnote == nil && b.footnote != nil {
 			t.footnote = b.footnote.from(t.line)
 		}
-		if err := t.emit(b.elements); err != nil {
-			return err
+		t.line, t.rows, t.totals = t.line+b.lines, t.rows+b.rows, t.totals+b.totals
+		if b.rows > 0 {
+			if err := t.emit(t.last.elements); err != nil {
+				return err
+			}
+			t.last = b
 		}
-		t.line += b.lines
-		t.rows += b.rows
 	}
 	return nil
+}
+
+// finish leaves out a last row of sums. Where other rows are labelled as totals too, that is a category in the data.
+func (t *body) finish() error {
+	elements := t.last.elements
+	if t.last.endsInTotal && t.totals == 1 && t.rows > 1 {
+		elements = elements[:len(elements)-len(elements)/t.last.rows]
+		t.rows--
+	}
+	return t.emit(elements)
 }
 
 // A fault is an error in a block, some lines below the block's first.

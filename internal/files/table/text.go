@@ -92,7 +92,7 @@ func (c *chunker) sample() ([]byte, error) {
 		}
 		c.pending = bytes.TrimPrefix(c.pending, []byte(byteOrderMark))
 		switch lines := countLines(c.pending); {
-		case bytes.IndexByte(c.pending, 0) >= 0:
+		case bytes.Count(c.pending, []byte{0}) > 2+len(c.pending)/1000: // more than strays in cells of text
 			return nil, errors.New("this is not a table of text: it holds zero bytes")
 		case c.atEnd:
 			return c.pending, nil
