@@ -160,10 +160,26 @@ func (l *lowerer) elementwise(n *graph.Node, p point) *value {
 		args[i] = l.at(arg, p)
 	}
 	l.sites = append(l.sites, n)
-	if n.Op == op.Cast {
+	switch {
+	case n.Op == op.Cast:
 		return l.cast(args[0], n.DType)
+	case n.Op == op.Div && n.DType == dtype.BF16 && args[1].level&byCol < args[0].level&byCol:
+		return l.divideBF16(args[0], args[1])
 	}
 	return l.shared(kernel.Value{Kind: kernel.Map, Op: n.Op, DType: n.DType}, args...)
+}
+
+// divideBF16 multiplies by a reciprocal, which a whole row can share. The result is still correctly rounded: a quotient
+// of 8-bit significands is either exactly halfway between two bf16s, or too far from that for f32's error to matter.
+// A divisor at either end of the range is scaled first, so that its reciprocal is a normal number.
+func (l *lowerer) divideBF16(x, divisor *value) *value {
+	f32 := func(f float64) *value { return l.constant(dtype.F32, dtype.F32.FromFloat(f)) }
+	divisor = l.cast(divisor, dtype.F32)
+	size := l.apply(op.Abs, divisor)
+	scale := l.apply(op.Select, l.apply(op.Lt, f32(0x1p64), size), f32(0x1p-32), f32(1))
+	scale = l.apply(op.Select, l.apply(op.Lt, size, f32(0x1p-64)), f32(0x1p32), scale)
+	reciprocal := l.apply(op.Div, f32(1), l.apply(op.Mul, divisor, scale))
+	return l.cast(l.apply(op.Mul, l.apply(op.Mul, l.cast(x, dtype.F32), reciprocal), scale), dtype.BF16)
 }
 
 // check wraps a negative index, and reports one that is out of range by storing it. No such index is 0.

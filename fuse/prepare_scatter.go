@@ -12,8 +12,9 @@ import (
 func (p *preparer) scatter(m op.Monoid, base, index, updates *graph.Node, axis int) *graph.Node {
 	single := index.Shape[axis] == 1
 	switch {
-	case single && (base.IsFree() || base.Size() < smallSize):
-		// One update a row is a comparison, and fuses. It is how the gradient of picking a label joins its softmax.
+	case single && (base.IsFree() || base.Base().Kind == graph.Map || base.Size() < smallSize):
+		// One update a row is a comparison, which is free if the base must be computed anyway.
+		// It is how the gradient of picking a label joins its softmax.
 		value := p.Broadcast(updates, base.Shape)
 		if m != op.Last {
 			value = p.Map(m.Op(), base, value)

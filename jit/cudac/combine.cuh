@@ -67,8 +67,13 @@ template <class M, int Threads, int Items, class T> __device__ inline void prefi
   __syncthreads();
   T total = identity;
 #pragma unroll
-  for (int i = 0; i < Items * Warps; i++) {
-    if (i % Warps == warp) x[i / Warps] = M::of(total, x[i / Warps]);
-    total = M::of(total, partial[i]);
+  for (int item = 0; item < Items; item++) {
+    T before = total;
+#pragma unroll
+    for (int other = 0; other < Warps; other++) {
+      before = other == warp ? total : before;
+      total = M::of(total, partial[item * Warps + other]);
+    }
+    x[item] = M::of(before, x[item]);
   }
 }

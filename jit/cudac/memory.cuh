@@ -7,7 +7,7 @@ struct bf16 {
   __device__ explicit bf16(float rounded) : bits(__float_as_uint(rounded) >> 16) {}
   __device__ operator float() const { return __uint_as_float((unsigned)bits << 16); }
   __device__ static float half(unsigned word, int high) { return __uint_as_float(high ? word & 0xffff0000u : word << 16); }
-  __device__ static unsigned pair(float low, float high) { return __float_as_uint(low) >> 16 | __float_as_uint(high); }
+  __device__ static unsigned pair(float low, float high) { return __byte_perm(__float_as_uint(low), __float_as_uint(high), 0x7632); }
 };
 
 // f16: as memory holds it.

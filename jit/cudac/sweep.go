@@ -44,7 +44,8 @@ func (g *generator) sweep(values []*kernel.Value, phase int) {
 func (g *generator) chunk(values []*kernel.Value, phase int, start string) {
 	held := map[*kernel.Value]bool{} // values that are in registers for every item
 	for _, v := range g.kept {
-		if g.name(v) != "" && !slices.Contains(values, v) && v.DType.IsHalf() && g.Vector > 1 && g.packed(v) {
+		isUsed := slices.ContainsFunc(values, func(user *kernel.Value) bool { return slices.Contains(user.Args, v) })
+		if isUsed && !slices.Contains(values, v) && v.DType.IsHalf() && g.Vector > 1 && g.packed(v) {
 			g.line("keep_packed(%s);", heldName(v, g.lastListing(v, phase)))
 		}
 	}
