@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/reeflective/readline"
+	"github.com/reeflective/readline/inputrc"
 
 	"github.com/tdsl/tdsl/lang"
 )
@@ -36,8 +37,13 @@ func newEditor(session *lang.Session) editor {
 	shell.SyntaxHighlighter = func(line []rune) string { return string(line) + makeRoom }
 	e := editor{shell, session}
 	shell.Keymap.Register(map[string]func(){"complete": e.complete, "add-line": func() { e.insert("\n") }})
-	shell.Config.Bind("emacs", "\t", "complete", false)
-	shell.Config.Bind("emacs", "\x1b\r", "add-line", false)
+	for key, action := range map[string]string{
+		"\t": "complete", string(inputrc.Enmeta('\r')): "add-line",
+		`\M-[A`: "up-line-or-history", `\M-[B`: "down-line-or-history",
+		`\M-OA`: "up-line-or-history", `\M-OB`: "down-line-or-history",
+	} {
+		shell.Config.Bind("emacs", inputrc.Unescape(key), action, false)
+	}
 	if path, err := historyFile(); err != nil {
 		warn(fmt.Sprintf("the history will not be kept: %v", err))
 	} else if path != "" {
@@ -99,6 +105,8 @@ func listWords(words []string, columns int) string {
 
 // read gives the next entry, which is empty after Ctrl-C, or io.EOF after Ctrl-D.
 func (e editor) read() (string, error) {
+	// A row of spaces wraps only if the cursor is in mid-line, so the prompt never overwrites unfinished output.
+	fmt.Printf("%*s\r\x1b[K", screenOf(os.Stdout).Columns, "")
 	text, err := e.Readline()
 	if errors.Is(err, readline.ErrInterrupt) {
 		return "", nil

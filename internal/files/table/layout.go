@@ -59,7 +59,7 @@ func (s *sample) numericColumns() []bool {
 		for _, r := range rows[len(rows)/2:] {
 			if r.cells[i].isText {
 				texts++
-			} else {
+			} else if r.cells[i].isNumber() {
 				numbers++
 			}
 		}
@@ -81,8 +81,9 @@ func (l *layout) findData(rows []row, columns []Column) (start int) {
 	for i := start; i < len(rows); i++ {
 		r := rows[i]
 		switch {
+		case headed && r.hasNumber() && l.isLabel(r, false): // a note if another header follows, and otherwise data
 		case l.isLabel(r, headed && r.line == rows[i-1].next) || !headed && isNumberedHeader(rows[i:]):
-			start, headed = i+1, (l.isHeader(r) || l.width == 1) && !r.hasNumber()
+			start, headed = i+1, headed || (l.isHeader(r) || l.width == 1) && (!r.hasNumber() || r.extent() > 2)
 		case r.hasNumber() && l.isFull(r):
 			return start
 		case i == start && !headed && !r.hasNumber() && r.count(isText) > 0:
