@@ -75,6 +75,11 @@ func (c chooser) decide(n *graph.Node) {
 	c.limit(n)
 	switch {
 	case n.Kind == graph.Loop && c.runsInKernel(n):
+		for _, arg := range n.Args[len(n.Body.Next):] {
+			if c.risky[arg] {
+				c.choose(underRepeats(arg), "its indices must be checked before the loop starts")
+			}
+		}
 	case n.Kind == graph.Update && c.updatesInPlace(n):
 		c.inPlace[n] = true
 		c.choose(n, "it is updated in place")
