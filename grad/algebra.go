@@ -91,6 +91,17 @@ func (b builder) shift(x node, c float64) node {
 }
 func (b builder) from(c float64, x node) node { return b.sub(b.Like(x, c), x) }
 
+// power multiplies out x ** n, for n of at least 1.
+func (b builder) power(x node, n int) node {
+	switch {
+	case n == 1:
+		return x
+	case n%2 == 1:
+		return b.mul(b.power(x, n-1), x)
+	}
+	return b.mul(b.power(x, n/2), b.power(x, n/2))
+}
+
 // equals is x == c.
 func (b builder) equals(x node, c float64) node { return b.apply(op.Eq, x, b.Like(x, c)) }
 

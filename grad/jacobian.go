@@ -21,7 +21,9 @@ func Jacobian(g *graph.Graph, outputs, variables []*graph.Node) (values []*graph
 	seeds, lanes := make([]delta, len(seeded)), map[node]node{}
 	for i, n := range seeded {
 		starts[i+1] = starts[i] + n.Size()
-		if n.DType.IsFloat() {
+		if n.DType.IsFloat() && size == 1 {
+			seeds[i].node = b.Like(n, 1)
+		} else if n.DType.IsFloat() {
 			// The zeros of a basis are masked: one infinite entry must not spoil its whole row or column.
 			seeds[i] = delta{b.Param(n.DType, n.Shape), true}
 			lanes[seeds[i].node] = b.basis(n, size, starts[i])

@@ -25,7 +25,7 @@ var partials = [op.Count][]partial{
 	op.Neg:   {negated},
 	op.Abs:   {times(1, of(op.Sign))},
 	op.Sqrt:  {over(0.5, result)},
-	op.Rsqrt: {times(-0.5, func(p point) node { return p.mul(p.mul(p.z, p.z), p.z) })},
+	op.Rsqrt: {times(-0.5, func(p point) node { return p.power(p.z, 3) })},
 	op.Exp:   {times(1, result)},
 	op.Exp2:  {times(math.Ln2, result)},
 	op.Expm1: {times(1, of(op.Exp))},
@@ -169,8 +169,6 @@ func base(p point, d delta) delta {
 		return delta{}
 	case c == 1:
 		return d
-	case c == 3:
-		return p.times(p.scaled(d, c), p.mul(p.x, p.x))
 	}
 	return p.times(p.scaled(d, c), p.apply(op.Pow, p.x, p.Like(p.x, c-1)))
 }

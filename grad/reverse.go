@@ -85,6 +85,7 @@ func (p *puller) step(n node) {
 		return
 	}
 	d := p.take(n)
+	x, exponent := p.asPower(n, maxPower)
 	switch {
 	case d.zero():
 	case n.Kind == graph.Result:
@@ -105,8 +106,8 @@ func (p *puller) step(n node) {
 			}
 			start += arg.Shape[n.Axis()]
 		}
-	case n.Is(op.Mul) && n.Args[0] == n.Args[1]:
-		p.add(n.Args[0], p.times(p.scaled(d, 2), n.Args[0]))
+	case exponent > 1:
+		p.add(x, p.times(p.scaled(d, float64(exponent)), p.power(x, exponent-1)))
 	default:
 		for i, arg := range n.Args {
 			if flows(n, i) && p.isActive(arg) {
@@ -114,6 +115,24 @@ func (p *puller) step(n node) {
 			}
 		}
 	}
+}
+
+// maxPower is the greatest power that asPower looks for.
+const maxPower = 8
+
+// asPower sees a power of x that has been multiplied out, whose slope is then one term instead of one for each product.
+func (p *puller) asPower(n node, most int) (x node, exponent int) {
+	if !n.Is(op.Mul) || p.variable[n] || most < 2 || n.DType.IsHalf() && most < maxPower {
+		return n, 1
+	}
+	if n.Args[0] == n.Args[1] {
+		x, exponent = p.asPower(n.Args[0], most/2)
+		return x, 2 * exponent
+	}
+	if x, exponent = p.asPower(n.Args[0], most-1); x == n.Args[1] && !n.DType.IsHalf() {
+		return x, exponent + 1
+	}
+	return n, 1
 }
 
 // reverse gives the cotangent of operand i of n, whose own is d.

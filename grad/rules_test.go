@@ -65,7 +65,7 @@ func TestStructure(t *testing.T) {
 			for _, c := range []float64{0, 1, 2, 3, 0.5, -2} {
 				y = l.add(y, l.Map(op.Pow, x[0], l.Like(x[0], c)))
 			}
-			return y
+			return l.add(y, l.mul(l.power(x[0], 7), l.power(l.power(x[0], 3), 4)))
 		}, []array.Shape{{3}}},
 		"masked quotient": {func(l *lab, x []node) node {
 			return l.drop(delta{node: l.Map(op.Log, l.div(x[0], x[1]))}, l.Map(op.Lt, x[0], x[1])).node

@@ -40,7 +40,9 @@ func printSource(c *Call) Value {
 	s.stream, s.uncapped = stream, uncapped
 
 	text.Results, text.Data = literals(c, arraysIn(s.hold(result)), start)
-	text.Return = func(results []string) string { return spell(c, withArrays(result, each(results, func(r string) code { return code(r) }))) }
+	text.Return = func(results []string) string {
+		return spell(c, withArrays(result, each(results, func(r string) code { return code(r) })))
+	}
 	printed, err := source.Print(s.ops.Graph, text)
 	if err != nil {
 		c.Failf("%v", err)

@@ -16,6 +16,12 @@ import (
 func (b *block) term(n node) term {
 	function := func(name string, args ...string) term { return whole(call(name, args...), postfix, n.Shape) }
 	switch n.Kind {
+	case graph.Param:
+		if text := b.Arguments[n]; strings.HasSuffix(text, ")") {
+			return whole(text, postfix, n.Shape)
+		} else if text != "" {
+			return whole(text, atom, n.Shape)
+		}
 	case graph.Input:
 		return whole(literal(b.Data[n]), postfix, n.Shape)
 	case graph.Const:
@@ -97,8 +103,6 @@ var operators = map[op.Op]struct {
 	op.Neg: {"-", prefix}, op.Not: {"~", prefix}, op.Pow: {"**", power},
 }
 
-func isSquare(n node) bool { return n.Is(op.Mul) && n.Args[0] == n.Args[1] }
-
 func (b *block) elementwise(n node) term {
 	if n.Op == op.Bitcast || n.Op == op.MulAdd {
 		return b.fail(n)
@@ -150,8 +154,8 @@ func (b *block) operation(n node, x []term) (string, level) {
 		return call(b.random(), texts...), postfix
 	case !isOperator:
 		return call(n.Op.String(), texts...), postfix
-	case isSquare(n):
-		return x[0].at(postfix) + " ** 2", power
+	case n.Op == op.Add && n.DType.IsFloat() && x[1].isNegated():
+		return x[0].at(sum) + " - " + x[1].text[1:], sum
 	case len(x) == 1:
 		return o.symbol + x[0].at(power), prefix
 	case o.level == power:

@@ -15,9 +15,18 @@ func (p *printer) simplify(roots []node) []node {
 			check := n.Args[1].Base()
 			args[1] = p.Substitute(n.Args[1:2], map[node]node{check: rebuilt[check.Args[0]]})[0]
 		}
+		if isMaskedQuotient(n) {
+			args[1] = p.Like(n, 0)
+		}
 		rebuilt[n] = p.plain(p.With(n, args))
 	}
 	return graph.Lookup(rebuilt, roots)
+}
+
+// isMaskedQuotient recognises where(a == 0, MulZero(a, …), …), whose first branch is 0 and is there for its slope alone.
+func isMaskedQuotient(n node) bool {
+	return n.Is(op.Select) && n.Args[0].Is(op.Eq) && n.Args[1].Is(op.MulZero) &&
+		n.Args[0].Args[0] == n.Args[1].Args[0] && n.Args[0].Args[1].IsSplat(0)
 }
 
 // plain says what n says in words that the language has.
@@ -29,13 +38,39 @@ func (p *printer) plain(n node) node {
 		return p.Map(op.Mod, n.Args[0], p.Like(n, float64(n.N)))
 	case n.Is(op.MulZero):
 		return p.zeroWinning(n.Args[0], n.Args[1])
+	case n.Is(op.Mul) && n.DType.IsFloat():
+		return p.product(n)
+	case n.Is(op.Neg) && n.DType.IsFloat():
+		if bits, constant := n.Args[0].Splat(); constant {
+			return p.Like(n, -n.DType.Float(bits))
+		}
 	case n.Is(op.Select):
 		return p.choose(n.Args[0], n.Args[1], n.Args[2])
 	case n.Kind == graph.Reduce && n.Monoid == op.Spread:
 		x := n.Args[0]
 		mean := p.Map(op.Div, p.Reduce(op.Sum, x, n.Axes), p.Like(n, float64(x.Size()/n.Size())))
 		deviation := p.Map(op.Sub, x, p.Broadcast(mean, x.Shape))
-		return p.Reduce(op.Sum, p.Map(op.Mul, deviation, deviation), n.Axes)
+		return p.Reduce(op.Sum, p.Map(op.Pow, deviation, p.Like(x, 2)), n.Axes)
+	}
+	return n
+}
+
+// product restores the powers that the language multiplies out, up to the eighth, and drops a factor of -1.
+func (p *printer) product(n node) node {
+	a, b := n.Args[0], n.Args[1]
+	x, exponent := a, 1.0
+	for k := 2.0; k < 8 && a.Is(op.Pow) && !n.DType.IsHalf(); k++ {
+		if a.Args[1].IsSplat(k) && (b == a && k <= 4 || b == a.Args[0] && int(k)%2 == 0) {
+			x, exponent = a.Args[0], k
+		}
+	}
+	switch {
+	case b == a:
+		return p.Map(op.Pow, x, p.Like(n, 2*exponent))
+	case b == x:
+		return p.Map(op.Pow, x, p.Like(n, exponent+1))
+	case a.IsSplat(-1):
+		return p.plain(p.Map(op.Neg, b))
 	}
 	return n
 }

@@ -33,11 +33,7 @@ const maxInline = 90
 // Print gives the text of f. It fails on the few nodes that no program can make, such as a Bitcast.
 func Print(g *graph.Graph, f Function) (string, error) {
 	p := &printer{Graph: g, Function: f, indent: "  ", counters: map[string]int{}}
-	b := p.newBlock()
-	for n, text := range f.Arguments {
-		b.terms[n] = whole(text, atom, n.Shape)
-	}
-	results := f.Return(b.run(f.Results))
+	results := f.Return(p.newBlock().run(f.Results))
 	if p.err != nil {
 		return "", p.err
 	}
@@ -94,7 +90,8 @@ func (b *block) run(roots []node) []string {
 			continue
 		}
 		t := b.term(n)
-		if shared := b.uses[n] > 1 && !transparent(n) && t.number == "" && !t.weak; shared || len(t.text) > maxInline {
+		shared := b.uses[n] > 1 && !transparent(n) && t.number == "" && !t.weak
+		if shared || len(t.text) > maxInline && (b.uses[n] > 1 || !slices.Contains(roots, n)) {
 			t = b.named(t)
 		}
 		b.terms[n] = t
@@ -115,8 +112,6 @@ func (b *block) schedule(roots []node) []node {
 			continue
 		case transparent(n):
 			times = b.uses[n]
-		case isSquare(n):
-			args = args[:1]
 		case n.Kind == graph.Result:
 			b.carried[args[0]] = append(b.carried[args[0]], n.N)
 		case n.Kind == graph.Loop:

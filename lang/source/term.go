@@ -52,6 +52,11 @@ func (t term) at(l level) string {
 	return t.text
 }
 
+// isNegated reports whether the text is minus the rest of it. That is not so of -a // b, nor of -a % b.
+func (t term) isNegated() bool {
+	return t.level >= product && t.text[0] == '-' && !strings.Contains(t.text, "//") && !strings.Contains(t.text, "%")
+}
+
 func call(name string, args ...string) string { return name + "(" + strings.Join(args, ", ") + ")" }
 
 // tuple spells a shape or axes. One needs no parentheses.
