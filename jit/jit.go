@@ -28,6 +28,7 @@ type Compiler struct {
 	stamp   string
 	disk    *cache.Disk
 	load    func() (*nvrtc.Compiler, error)
+	warming sync.WaitGroup
 }
 
 // A Choice is the NVRTC library that a search settled on.
@@ -60,9 +61,12 @@ func New(driver nvrtc.Version, arch int, disk *cache.Disk, meanwhile func()) (*C
 		disk.Put(search, record)
 	}
 	// A first compile pages in and sets up much of the library. Have that done before a kernel is waiting.
-	go library.Compile(warmUp, arch, c.options...)
+	c.warming.Go(func() { _, _ = library.Compile(warmUp, arch, c.options...) })
 	return c, nil
 }
+
+// Close waits for what New left running.
+func (c *Compiler) Close() { c.warming.Wait() }
 
 const warmUp = `extern "C" __global__ void warm_up(float* x) { *x = expf(*x); }`
 

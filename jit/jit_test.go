@@ -36,6 +36,7 @@ func TestStoredImagesNeedNoCompiler(t *testing.T) {
 	open := func(arch int) *Compiler {
 		c, err := New(nvrtc.Version{Major: 99}, arch, disk, func() { searches++ })
 		require.NoError(t, err)
+		t.Cleanup(c.Close)
 		return c
 	}
 	compile := func(c *Compiler, source string) (image []byte, err error) {

@@ -130,6 +130,9 @@ func (g *gpu) sync() error {
 }
 
 func (g *gpu) close() {
+	if g.compiler != nil {
+		defer g.compiler.Close()
+	}
 	g.background.Wait()
 	c := g.live()
 	if c == nil {

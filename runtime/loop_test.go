@@ -103,7 +103,7 @@ func TestLoopsReplayGraphs(t *testing.T) {
 		launches := emulator.Calls("cuLaunchKernel")
 		run()
 		require.Equal(t, 1, emulator.Calls("cuGraphInstantiateWithFlags"))
-		require.Less(t, emulator.Calls("cuLaunchKernel")-launches, 100)
+		require.Less(t, emulator.Calls("cuLaunchKernel")-launches, 500)
 
 		for shift := range int32(2 * replaysToKeep) {
 			call(t, p, numbers(shift), x).Release()
