@@ -84,6 +84,7 @@ func (c *Chart) Encode(w io.Writer, format string) error {
 			legendWidth = max(legendWidth, p.Legend.TextStyle.Width(c.Labels[i])+p.Legend.ThumbnailWidth+margin)
 		}
 	}
+	p.Legend.Padding = vg.Points(4)
 	p.Legend.Top, p.Legend.XOffs = true, legendWidth // beside the plot, where it hides nothing
 	return encode(w, format, pageWidth+legendWidth, pageHeight, func(page draw.Canvas) { p.Draw(draw.Crop(page, 0, -legendWidth, 0, 0)) })
 }

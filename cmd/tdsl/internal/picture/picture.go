@@ -81,6 +81,9 @@ func (s span) at(place float64) float64 { return s.low*(1-place) + s.high*place 
 
 // label spells a value with enough digits to tell the ends of the span apart.
 func (s span) label(v float64) string {
+	if math.Abs(v) < 1e-4*s.high-1e-4*s.low {
+		return "0"
+	}
 	digits := 4
 	if s.high > s.low {
 		digits += int(max(0, math.Log10(max(-s.low, s.high)/(s.high-s.low))))
@@ -101,7 +104,8 @@ func (s span) Ticks(_, _ float64) (ticks []plot.Tick) {
 		}
 	}
 	for i := range 10 {
-		if v := (math.Ceil(s.low/step) + float64(i)) * step; v <= s.high {
+		const slack = 0.001 // of a step, so that a sine's peak of 0.99997 still gets the tick at 1
+		if v := (math.Ceil(s.low/step-slack) + float64(i)) * step; v-slack*step <= s.high {
 			ticks = append(ticks, plot.Tick{Value: s.place(v), Label: s.label(v)})
 		}
 	}
