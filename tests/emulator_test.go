@@ -25,6 +25,7 @@ func TestOnTheEmulator(t *testing.T) {
 		{"random programs in reverse order", emulator.Config{Env: few, Reverse: true}, TestRandomPrograms},
 		{"schedules", emulator.Config{}, TestSchedules},
 		{"schedules in reverse order", emulator.Config{Reverse: true}, TestSchedules},
+		{"large products", emulator.Config{Env: few}, TestLargeProducts},
 		{"scatters", emulator.Config{}, TestScatters},
 		{"operations", emulator.Config{}, TestEveryOperation},
 		{"bad indices", emulator.Config{}, TestBadIndexSpoilsOnlyWhatReadsIt},

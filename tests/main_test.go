@@ -77,14 +77,19 @@ func needPublicData(t *testing.T) {
 	}
 }
 
-// load uploads the inputs of a program. The caller releases them.
+// load uploads the inputs of a program, into one buffer for each array. The caller releases them.
 func load(t require.TestingT, b backend.Backend, p generate.Program) (backend.Job, map[*graph.Node]backend.Buffer) {
 	stored := map[*graph.Node]backend.Buffer{}
+	uploaded := map[*array.Array]backend.Buffer{}
 	for _, n := range graph.Order(p.Outputs, nil) {
-		if a := p.Inputs[n]; a != nil {
+		switch a := p.Inputs[n]; {
+		case uploaded[a] != nil:
+			uploaded[a].Retain()
+			stored[n] = uploaded[a]
+		case a != nil:
 			buffer, err := b.Upload(len(a.Data), bytes.NewReader(a.Data))
 			require.NoError(t, err)
-			stored[n] = buffer
+			stored[n], uploaded[a] = buffer, buffer
 		}
 	}
 	return backend.Job{

@@ -170,6 +170,16 @@ func TestSchedules(t *testing.T) {
 	}
 }
 
+func TestLargeProducts(t *testing.T) {
+	e := open(t, runtime.Options{})
+	for i := range 1 + programs/40 {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			t.Parallel()
+			new(tally).hold(t, e, generate.LargeProduct(uint64(seed<<20+i)))
+		})
+	}
+}
+
 func TestScatters(t *testing.T) {
 	e := open(t, runtime.Options{})
 	for _, d := range dtype.All {

@@ -23,7 +23,7 @@ func init() {
 		{4, reduce}, {4, reduceAndReturn}, {1, rowsAndColumns}, {1, softmax}, {1, pairwise}, {2, scan},
 		{2, gather}, {2, scatter}, {2, dot}, {1, sorting}, {1, linearAlgebra}, {3, loop},
 	})
-	rules = slices.Concat(smoothRules, []rule{{5, anyOperation}, {2, cast}, {1, random}, {1, position}, {1, empty}, {3, derivative}})
+	rules = slices.Concat(smoothRules, []rule{{5, anyOperation}, {2, cast}, {1, random}, {1, position}, {3, hazard}, {3, derivative}})
 }
 
 func arithmetic(b *builder, x *graph.Node) *graph.Node {
@@ -195,13 +195,4 @@ func stencil(b *builder, x *graph.Node) *graph.Node {
 	}
 	middle := b.combine(b.combine(b.Range(x, axis, 0, size), b.Range(x, axis, 2, size)), b.Range(x, axis, 1, size))
 	return oneOf(b, middle, b.Update(x, middle, graph.Along(x.Shape, axis, graph.Span{Start: 1, Step: 1, Size: size})))
-}
-
-// empty passes an input with no elements through a sum and a product.
-func empty(b *builder, x *graph.Node) *graph.Node {
-	x = b.ranked(b.suited(op.Add, x), 1)
-	axis := b.axis(x)
-	nothing := b.input(x.DType, x.Shape.With(axis, 0))
-	identity := b.Reduce(oneOf(b, op.Sum, op.Prod), b.Map(op.Neg, nothing), []int{axis})
-	return b.combine(b.Concat([]*graph.Node{nothing, x}, axis), b.Broadcast(identity, x.Shape))
 }
