@@ -99,10 +99,42 @@ func (s *Session) isDifferentiated(x *graph.Node) bool {
 	if len(s.variables) == 0 {
 		return false
 	}
-	reached := mark([]*graph.Node{x}, func(n *graph.Node) bool {
-		return n.ID < s.variables[0].ID || n.Kind == graph.Detach || n.Kind != graph.Loop && !n.DType.IsFloat()
-	})
+	reached := upstream(x, s.variables[0].ID)
 	return slices.ContainsFunc(s.variables, func(variable *graph.Node) bool { return reached[variable] })
+}
+
+// upstream gives the nodes from which a derivative can flow into x. It looks behind none that is older than an ID.
+func upstream(x *graph.Node, oldest int) nodeSet {
+	reached := nodeSet{}
+	for pending := []*graph.Node{x}; len(pending) > 0; {
+		n := pending[len(pending)-1]
+		switch pending = pending[:len(pending)-1]; {
+		case reached[n] || n.ID < oldest || n.Kind == graph.Detach || !n.DType.IsFloat():
+		case n.Kind == graph.Result:
+			pending = append(pending, feeding(n.Args[0], n.N)...)
+		default:
+			pending = append(pending, n.Args...)
+		}
+		reached[n] = true
+	}
+	return reached
+}
+
+// feeding gives the operands of a loop from which a derivative can flow into one of its carries.
+func feeding(loop *graph.Node, carry int) []*graph.Node {
+	positions := []int{carry}
+	for i := 0; i < len(positions); i++ {
+		if positions[i] >= len(loop.Body.Next) {
+			continue
+		}
+		reached := upstream(loop.Body.Next[positions[i]], 0)
+		for position, param := range loop.Body.Params {
+			if reached[param] && !slices.Contains(positions, position) {
+				positions = append(positions, position)
+			}
+		}
+	}
+	return each(positions, func(position int) *graph.Node { return loop.Args[position] })
 }
 
 // numeric gives a tree of arrays for one of arrays and numbers.

@@ -21,7 +21,7 @@ func init() {
 			return nil
 		}},
 		{"sprintf(format, *values)", "The string that printf would print.", func(c *Call) Value { return sprintf(c) }},
-		{`assert(condition, message="")`, "Stops the program with a message, unless the condition is true.", assert},
+		{`assert(condition, message="")`, "Stops the program with a message, unless the condition is true.", assertTrue},
 		{"assert_close(got, want, rtol=1e-5, atol=1e-6)", "Stops the program unless got and want have the same structure and shapes, and " +
 			"abs(got - want) <= atol + rtol * abs(want) everywhere. It compares in f64, and NaN equals NaN.", assertClose},
 	})
@@ -104,7 +104,7 @@ func formatVerb(c *Call, verb string, v Value) string {
 	return fmt.Sprintf(verb, v)
 }
 
-func assert(c *Call) Value {
+func assertTrue(c *Call) Value {
 	if c.s.truth(c.Value("condition"), "assert") {
 		return nil
 	}

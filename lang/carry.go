@@ -3,7 +3,6 @@ package lang
 import (
 	"slices"
 
-	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/lang/numpy"
 	"github.com/tdsl/tdsl/lang/syntax"
@@ -28,6 +27,7 @@ type pass struct {
 	carries []graph.Carry
 	recurs  []recurrence
 
+	lacking   bool // a variable must end with a value that the loop does not give
 	replaying bool
 	fatal     any // a panic that is not this loop's to handle
 }
@@ -93,7 +93,7 @@ func (a *attempt) match() (held bool) {
 			held = a.carry(at, firsts[at.leaf], start, end) && held
 		})
 		if why != "" {
-			panic(&setback{depth: a.depth, unsettled: true})
+			panic(&setback{depth: a.depth})
 		}
 	}
 	return held
@@ -111,7 +111,7 @@ func (a *attempt) carry(at place, first, start, end Value) (held bool) {
 	case isNumber(start) && isNumber(end) && kindOfNumber(start) == kindOfNumber(end):
 		return a.carryNumber(at, first, start, end)
 	case !identical(start, end):
-		panic(&setback{depth: a.depth, unsettled: true})
+		panic(&setback{depth: a.depth})
 	}
 	return true
 }
@@ -164,7 +164,9 @@ func (a *attempt) finish(saved []Value) {
 			a.ends[i] = a.leftOver(v, a.ends[i])
 		}
 	}
-	a.replay()
+	if a.replay(); a.lacking && !a.followed {
+		panic(&setback{depth: a.depth, turns: a.count - 1, peel: true})
+	}
 	results := a.build()
 	for i, end := range a.ends {
 		if end != nil {
@@ -189,7 +191,7 @@ func (a *attempt) finish(saved []Value) {
 // leftOver deals with a variable that no turn inherits. It gives the value that it must end with, or nil.
 //
 // Inside a function its arrays become carries. At the top level every scratch variable could be read later, and to
-// carry them all would store them in every turn. So there the last turn is left out of the loop.
+// carry them all would store them in every turn. So there the last turn is peeled off the loop.
 func (a *attempt) leftOver(v syntax.Assigned, end Value) Value {
 	if end == nil || is[*watched](end) || !v.Live {
 		return nil
@@ -199,11 +201,11 @@ func (a *attempt) leftOver(v syntax.Assigned, end Value) Value {
 		n, isArray := leaf.(*graph.Node)
 		switch opaque, _ := leaf.(compound); {
 		case isArray && !n.Open, !isArray && (opaque == nil || len(opaque.parts()) == 0):
-		case isArray && v.Slot != syntax.Global && a.last:
+		case isArray && v.Slot != syntax.Global && !a.followed:
 			arrays = append(arrays, n)
-		case a.last:
-			panic(&setback{depth: a.depth, turns: a.count - 1})
 		default:
+			a.lacking = true
+			return nil
 			return nil
 		}
 	}
@@ -305,5 +307,3 @@ func (s *Session) replayTurns(st *stage, depth int, recurs []recurrence) {
 		}
 	}
 }
-
-const turnType = dtype.I64

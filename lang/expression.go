@@ -128,6 +128,10 @@ func (s *Session) truth(v Value, user string) bool {
 	switch v := v.(type) {
 	case bool:
 		return v
+	case *varying:
+		if v.kind == dtype.Bool {
+			return s.assume(v).(bool)
+		}
 	case *graph.Node:
 		if v.Size() != 1 {
 			failf("%s needs a single bool, not an array of shape %v: where(c, a, b) chooses element by element, "+

@@ -197,6 +197,9 @@ func (s *Session) prepare(outputs []*graph.Node) nodeSet {
 func (s *Session) upload(n *graph.Node) {
 	check(s.spoiled[n])
 	a := s.constants[n]
+	if a == nil {
+		failf("this array has been freed: no variable held it")
+	}
 	buffer, err := s.backend.Upload(len(a.Data), bytes.NewReader(a.Data))
 	check(err)
 	if s.buffers[n] = buffer; len(a.Data) > smallConstant {
@@ -218,7 +221,12 @@ func (s *Session) force(kept nodeSet, read *graph.Node, freeing bool) backend.Bu
 		outputs, kept = append(outputs, read), nodeSet{}
 	}
 	touched := s.prepare(outputs)
-	live := s.choose(kept, read, touched)
+	roots, named := s.roots()
+	if extra := s.pinning(touched, named); len(extra) > 0 && len(s.variables) == 0 {
+		maps.Copy(kept, setOf(extra))
+		maps.Copy(touched, s.prepare(extra))
+	}
+	live := s.choose(kept, read, touched, roots, named)
 	if outputs = kept.sorted(); read != nil && !kept[read] {
 		outputs = append(outputs, read)
 	}
@@ -245,9 +253,33 @@ func (s *Session) force(kept nodeSet, read *graph.Node, freeing bool) backend.Bu
 	return buffer
 }
 
+// pinning finds the small named arrays that still depend on a large one that a job updates, as old does after
+// old = x[i]; x[i] = 0. Storing them too lets the update happen in place.
+func (s *Session) pinning(touched, named nodeSet) (small []*graph.Node) {
+	updated := map[*graph.Node]int{} // for each node, the bytes of the largest updated array that it depends on
+	for n := range touched {
+		if (n.Kind == graph.Update || n.Kind == graph.Scatter) && n.Bytes() > smallConstant && !s.isStored(n) {
+			if base := s.underlying(n.Args[0]); s.isStored(base) && !named[base] {
+				updated[base] = base.Bytes()
+			}
+		}
+	}
+	if len(updated) == 0 {
+		return nil
+	}
+	for _, n := range graph.Order(named.sorted(), s.isStored) {
+		for _, arg := range n.Args {
+			updated[n] = max(updated[n], updated[arg])
+		}
+		if named[n] && !s.isStored(n) && n.Size() > 0 && n.Bytes() <= updated[n]/hugeRatio {
+			small = append(small, n)
+		}
+	}
+	return small
+}
+
 // choose adds to kept all else that a job should store, and gives the nodes that are live once it has.
-func (s *Session) choose(kept nodeSet, read *graph.Node, touched nodeSet) (live nodeSet) {
-	roots, named := s.roots()
+func (s *Session) choose(kept nodeSet, read *graph.Node, touched nodeSet, roots []*graph.Node, named nodeSet) (live nodeSet) {
 	keep := func(n *graph.Node) {
 		if holder := s.holder(n, named); holder != nil && touched[holder] && !s.isHuge(holder) {
 			kept[holder] = true

@@ -189,16 +189,22 @@ func (s *Session) spellArray(n *graph.Node) string {
 
 // align pads cells to one width, with their decimal points in line.
 func align(cells []string) {
-	point := func(cell string) int { return strings.IndexAny(cell+".", ".e") }
-	before, after := 0, 0
+	fraction := func(cell string) int { return len(cell) - strings.IndexAny(cell+".", ".e") }
+	isWord := func(cell string) bool { return !strings.ContainsAny(cell, "0123456789") }
+	longest, width := 0, 0
 	for _, cell := range cells {
-		if cell == "true" || cell == "false" {
-			point = func(cell string) int { return len(cell) }
+		if !isWord(cell) {
+			longest = max(longest, fraction(cell))
 		}
-		before, after = max(before, point(cell)), max(after, len(cell)-point(cell))
 	}
 	for i, cell := range cells {
-		cells[i] = fmt.Sprintf("%-*s", before+after, strings.Repeat(" ", before-point(cell))+cell)
+		if !isWord(cell) {
+			cells[i] += strings.Repeat(" ", longest-fraction(cell))
+		}
+		width = max(width, len(cells[i]))
+	}
+	for i, cell := range cells {
+		cells[i] = fmt.Sprintf("%*s", width, cell)
 	}
 }
 

@@ -17,26 +17,31 @@ type Progress struct {
 const progressInterval = 100 * time.Millisecond
 
 func (s *Session) whileLoop(st *syntax.While) (flow, Value) {
-	s.loops = append(s.loops, st)
-	return s.turnByTurn(st, 0, -1, func(int) (flow, Value) {
+	return s.repeat(st, -1, func(int) (int, flow, Value) {
 		if !s.holds(st.Condition, "while") {
-			return broken, nil
+			return 0, broken, nil
 		}
-		return s.block(st.Body)
+		next, result := s.block(st.Body)
+		return 1, next, result
 	})
 }
 
 func (s *Session) forLoop(st *syntax.For) (flow, Value) {
 	over := s.hold(s.eval(st.Over))
 	s.place(st.Over.At())
-	count, done := length(over), 0
+	count := length(over)
+	stager := stager{loop: st, over: over, count: count, wait: 1, reach: count}
 	// A loop that recursion has reached again is not staged: each failure would then be repeated at every depth.
-	stageable := count >= minStaged && !s.options.TurnByTurn && !st.Leaves && len(s.stages) < maxStages &&
-		!slices.Contains(s.loops, syntax.Stmt(st))
-	if s.loops = append(s.loops, st); stageable {
-		done = s.stageTurns(st, over, count)
+	if s.options.TurnByTurn || len(s.stages) == maxStages || count < minStaged || slices.Contains(s.loops, syntax.Stmt(st)) {
+		stager.retry = count
 	}
-	return s.turnByTurn(st, done, count, func(i int) (flow, Value) { return s.turn(st, over, int64(i)) })
+	return s.repeat(st, count, func(i int) (int, flow, Value) {
+		if staged := stager.stage(s, i); staged > 0 {
+			return staged, onward, nil
+		}
+		next, result := s.turn(st, over, int64(i))
+		return 1, next, result
+	})
 }
 
 // turn runs the body of a for loop for item i.
@@ -48,18 +53,19 @@ func (s *Session) turn(st *syntax.For, over, i Value) (flow, Value) {
 	return s.block(st.Body)
 }
 
-// turnByTurn runs the turns from first up to count, or for ever if that is -1, and then takes the loop off s.loops.
-func (s *Session) turnByTurn(st syntax.Stmt, first, count int, turn func(i int) (flow, Value)) (next flow, result Value) {
+// repeat runs a loop of count turns, or an endless one if that is -1. Each call of advance does some, from turn i.
+func (s *Session) repeat(st syntax.Stmt, count int, advance func(i int) (turns int, next flow, result Value)) (next flow, result Value) {
+	s.loops = append(s.loops, st)
 	report := func(int) {}
 	if s.options.Progress != nil && len(s.loops) == 1 {
 		m := meter{tell: s.options.Progress, loop: st, count: count, last: time.Now()}
 		defer m.finish()
 		report = m.advance
 	}
-	for i := first; i != count && next < broken; i++ {
+	for i, turns := 0, 0; i != count && next < broken; i += turns {
 		s.poll()
 		report(i)
-		next, result = turn(i)
+		turns, next, result = advance(i)
 	}
 	if s.loops = s.loops[:len(s.loops)-1]; next == returned {
 		return next, result

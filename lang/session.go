@@ -109,17 +109,20 @@ func (s *Session) Close() {
 
 // Run runs a script.
 func (s *Session) Run(ctx context.Context, file, text string) error {
+	s.lent = nil
 	_, err := s.execute(ctx, file, text, syntax.Script, nil)
 	return err
 }
 
 // Eval runs a program whose bare expressions print. It returns the value of the last statement, or nil if that has none.
 func (s *Session) Eval(ctx context.Context, file, text string) (Value, error) {
+	s.lent = nil
 	return s.execute(ctx, file, text, syntax.Interactive, func(v Value) { s.write(s.format(v, false) + "\n") })
 }
 
 // Interactive is Eval for a person: an array prints with its dtype and shape, and _ is the last value that printed.
 func (s *Session) Interactive(ctx context.Context, file, text string) (Value, error) {
+	s.lent = nil
 	return s.execute(ctx, file, text, syntax.Interactive, func(v Value) {
 		s.write(s.display(v) + "\n")
 		s.main.globals["_"] = v
@@ -136,7 +139,7 @@ func (s *Session) Value(ctx context.Context, file, text string) (Value, error) {
 }
 
 func (s *Session) execute(ctx context.Context, file, text string, mode syntax.Mode, echo func(Value)) (last Value, err error) {
-	s.lent, s.echo = nil, echo
+	s.echo = echo
 	err = s.guard(ctx, func() {
 		last = s.runProgram(parse(file, text, mode), s.main, "")
 		s.lent = append(s.lent, last)
@@ -176,7 +179,7 @@ func (s *Session) Format(ctx context.Context, v Value) (text string, err error) 
 }
 
 // Array makes an array of host data, which must not change afterwards. Like every value that the host is given, it
-// is valid until the session next runs a program, unless a variable holds it.
+// is valid until the next Run, Eval or Interactive, unless a variable holds it.
 func (s *Session) Array(a *array.Array) *graph.Node {
 	n := s.constant(a)
 	s.lent = append(s.lent, n)

@@ -1,8 +1,10 @@
 package lang
 
 import (
+	"math"
 	"slices"
 
+	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/lang/numpy"
 	"github.com/tdsl/tdsl/lang/syntax"
@@ -12,15 +14,17 @@ import (
 // array, and a varying for each number. If the body ends with values of the types that it started with, then that one
 // run describes every turn, and becomes a graph.Loop.
 //
-// Nothing else in the interpreter knows about it. Whatever needs a real value, or has an effect, fails on a stand-in
-// with an ordinary error. Staging then puts the variables back, and the loop goes turn by turn, where a true mistake
-// comes up again. So an attempt can cost time, but cannot change what a program means.
+// Almost nothing else in the interpreter knows about it. Whatever needs a real value, or has an effect, fails on a
+// stand-in with an ordinary error. Staging then puts the variables back, and the loop goes on turn by turn, where a
+// true mistake comes up again. So an attempt can cost time, but cannot change what a program means.
+//
+// A branch on a number that changes goes the way of the first turn, and only the turns that go the same way are
+// staged. A loop that prints every hundredth turn is thus one real turn and one staged run, again and again.
 
 const (
-	minStaged  = 16      // a shorter loop is unrolled, so that its turns can fuse with each other
-	maxStages  = 6       // loops that are staged within one another
-	maxWarmups = 3       // turns that may go by before the types settle
-	maxBody    = 100_000 // nodes
+	minStaged = 16      // a shorter loop is unrolled, so that its turns can fuse with each other
+	maxStages = 6       // loops that are staged within one another
+	maxBody   = 100_000 // nodes
 )
 
 // A stage is a loop whose body is running on stand-ins.
@@ -34,28 +38,41 @@ type stage struct {
 
 // A setback is why an attempt to stage a loop came to nothing. It travels as a panic.
 type setback struct {
-	depth     int  // of the loop that must try again
-	unsettled bool // a variable changed its type, so one real turn may help
-	turns     int  // otherwise, how many turns can be staged at once: 0 if none
+	depth int  // of the loop that must try again
+	turns int  // how many turns might be staged instead: 0 if none
+	peel  bool // the turn after those must be a real one
 }
 
-// stageTurns does as many of a loop's turns as it can by staging, and says how many that is.
-func (s *Session) stageTurns(st *syntax.For, over Value, count int) (done int) {
-	for most, warmups := count, 0; min(most, count-done) >= minStaged; {
-		turns := min(most, count-done)
-		a := attempt{Session: s, loop: st, over: over, first: done, count: turns, last: done+turns == count, guesses: map[place]guess{}}
-		switch failed := a.try(); {
-		case failed == nil:
-			done += turns
-			s.tidy()
-		case failed.unsettled && warmups < maxWarmups:
-			s.turn(st, over, int64(done))
-			done, warmups = done+1, warmups+1
-		default:
-			most = failed.turns
-		}
+// A stager decides when to try staging one run of a for loop. A failure may pass, as when a number has yet to become
+// an array, so it tries again after a wait, which doubles each time.
+type stager struct {
+	loop        *syntax.For
+	over        Value
+	count       int
+	retry, wait int // the turn at which to try next, and how long to wait if that fails
+	reach       int // the most turns to try at once, which keeps the tables of a failed attempt small
+}
+
+// stage does as many turns as it can from turn first, and says how many that is.
+func (g *stager) stage(s *Session, first int) int {
+	if first < g.retry {
+		return 0
 	}
-	return done
+	next := &setback{turns: min(g.reach, g.count-first)}
+	for next.turns >= minStaged || next.peel {
+		a := attempt{Session: s, loop: g.loop, over: g.over, first: first, count: next.turns, followed: next.peel, guesses: map[place]guess{}}
+		if next = a.try(); next != nil {
+			continue
+		}
+		g.retry, g.wait, g.reach = first+a.count, 1, 8*min(a.count, math.MaxInt/8)
+		if a.followed {
+			g.retry++
+		}
+		s.tidy()
+		return a.count
+	}
+	g.retry, g.wait = first+min(g.wait, g.count-first), 2*g.wait
+	return 0
 }
 
 // An attempt stages count turns of a loop, from turn first. It runs the body again whenever that has shown a guess
@@ -65,7 +82,7 @@ type attempt struct {
 	loop         *syntax.For
 	over         Value
 	first, count int
-	last         bool // no turn follows these
+	followed     bool // by a real turn that goes the same way as these
 	guesses      map[place]guess
 
 	depth int
@@ -104,9 +121,11 @@ func (a *attempt) runBody() (failed *setback, again bool) {
 		}
 	}()
 	a.hold(Tuple(saved))
-	a.stages = append(a.stages, stage{count: a.count, turn: a.ops.Param(turnType, nil), tables: map[tableKey]*graph.Node{}})
+	a.stages = append(a.stages, stage{count: a.count, turn: a.ops.Param(dtype.I64, nil), tables: map[tableKey]*graph.Node{}})
 	a.begin(saved)
-	a.turn(a.loop, a.over, a.moving(line{base: int64(a.first)}.along(a.depth, 1)))
+	if next, _ := a.turn(a.loop, a.over, a.moving(line{base: int64(a.first)}.along(a.depth, 1))); next >= broken {
+		panic(&setback{depth: a.depth})
+	}
 	if a.match() {
 		a.place(&a.loop.Pos)
 		a.finish(saved)

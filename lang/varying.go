@@ -83,6 +83,17 @@ func (s *Session) derive(f func([]Value) Value, args ...Value) *varying {
 	return v
 }
 
+// assume gives the value that a number has in the first turn, and stages only the turns in which it is the same.
+func (s *Session) assume(v *varying) Value {
+	first := s.current(v)
+	s.record(v.depends, func() {
+		if s.current(v) != first {
+			failf("a condition changes")
+		}
+	})
+	return first
+}
+
 // Kind makes a varying a numpy.Unknown.
 func (v *varying) Kind() dtype.DType { return v.kind }
 
@@ -217,7 +228,7 @@ func (s *Session) lineNode(l line) (total *graph.Node) {
 		}
 	}
 	if l.base != 0 {
-		add(s.ops.To(l.base, turnType))
+		add(s.ops.To(l.base, dtype.I64))
 	}
 	return total
 }
@@ -225,7 +236,7 @@ func (s *Session) lineNode(l line) (total *graph.Node) {
 // spanFrom gives a span whose start is a varying that is in range in every turn.
 func (s *Session) spanFrom(start *varying, step, size int) graph.Span {
 	if start.line == nil {
-		return graph.Span{Step: step, Size: size, Offset: start.Node(turnType)}
+		return graph.Span{Step: step, Size: size, Offset: start.Node(dtype.I64)}
 	}
 	offset := *start.line
 	lowest, _ := s.bounds(offset)

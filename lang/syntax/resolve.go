@@ -163,15 +163,9 @@ func (r *resolver) statement(statement Stmt) {
 			failf(s.Pos, "return is outside any function")
 		}
 		r.expressions(s.Value)
-		for l := r.loop; l != nil; l = l.parent {
-			l.leave()
-		}
 	case *Jump:
 		if r.loop == nil {
 			failf(s.Pos, "break and continue belong inside a loop")
-		}
-		if s.Break {
-			r.loop.leave()
 		}
 	}
 }
@@ -195,12 +189,6 @@ func leftmost(e Expr) Expr {
 		return leftmost(chain.First)
 	}
 	return e
-}
-
-func (l *loop) leave() {
-	if l.statement != nil {
-		l.statement.Leaves = true
-	}
 }
 
 func (r *resolver) looping(s *For, body func()) {

@@ -158,7 +158,6 @@ type (
 		Body         []Stmt
 
 		Assigned []Assigned // the variables that the loop assigns, its target's included
-		Leaves   bool       // it holds a return, or a break of its own
 	}
 
 	// A Return is return e. Value may be nil.
