@@ -119,3 +119,29 @@ func TestText(t *testing.T) {
 		session.Close()
 	}
 }
+
+func TestBuiltinRoundTrip(t *testing.T) {
+	const prelude = `
+		captured, large = randn(3), rand(100)
+		p = record(w=ones((3, 2)), layers=(f16([1, 2]), 0.5))
+		p["h.0"], p["if"] = [1.0, 2.0, 3.0], [4.0]
+		fn loss(p, n, name) = sum(tanh(p["h.0"] @ p.w + p.layers[0]) ** n) * p.layers[1] + p["if"][0]
+		fn noisy(x) {
+		  for i in range(20) { x += 0.9 ** i * randn(3, seed=i) * x[i % 3] }
+		  return x
+		}`
+	for _, c := range []struct{ f, args string }{
+		{"value_and_grad(loss)", `p, 3, "unused"`},
+		{"fn(x) = (x * captured + sum(large * x[0]), 1.0, 2, none, record())", "ones(3)"},
+		{"jacobian(noisy)", "[0.1, 0.2, 0.3]"},
+		{"vmap(grad(fn(x, i) = x[i, -i] ** 2))", "rand((2, 3, 3), seed=1), [-1, 2]"},
+		{"hessian(fn(x) = var(x) * prod(x) + median(x))", "f64([1, 5, 2])"},
+	} {
+		session := lang.New(reference.New(), lang.Options{})
+		require.NoError(t, session.Run(t.Context(), "prelude", prelude+"\nf = "+c.f))
+		text, err := session.Value(t.Context(), "call", "source(f, "+c.args+")")
+		require.NoError(t, err)
+		assert.NoError(t, session.Run(t.Context(), "check", fmt.Sprintf("%s\nassert_close(derived(%s), f(%[2]s))", text, c.args)), text)
+		session.Close()
+	}
+}
