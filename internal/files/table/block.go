@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tdsl/tdsl/internal/dtype"
 )
 
 // A block is one chunk of a table's rows, parsed.
 type block struct {
 	*layout
 	elements    []byte
+	row         []dtype.Bits // by cell
 	rows, lines int
 	totals      int // rows labelled as one
 	endsInTotal bool
@@ -23,32 +26,39 @@ type block struct {
 func (b *block) parse(chunk []byte) {
 	// A damaged file may have many more lines than its bytes could fill.
 	b.elements = make([]byte, 0, min((countLines(chunk)+1)*len(b.picked), len(chunk))*b.dtype.Size()+8)
+	b.row = make([]dtype.Bits, b.width)
 	s := scanner{text: chunk, separator: b.separator}
-	afterBlank := false
-	for start := 0; s.scan(); start, b.lines = s.offset, s.lines {
-		if b.isBlank(s.cells, chunk[start:s.offset]) {
-			afterBlank = true
-			continue
-		}
-		err := errors.New("a quote is never closed")
-		if !s.unclosed {
-			err = b.addRow(s.cells)
-		}
-		switch {
-		case err == nil && b.footnote != nil:
-			b.fault = b.footnote
-			return
-		case err == nil:
-			afterBlank = false
-		case !s.unclosed && b.isAside(s.cells):
-		case !s.unclosed && b.isFootnote(s.cells, afterBlank):
-			if b.footnote == nil {
-				b.footnote = &fault{b.lines, err}
+	for afterBlank := false; s.offset < len(chunk) && b.fault == nil; b.lines = s.lines {
+		if b.footnote == nil && b.margin == 0 {
+			if length := b.addPlainRow(chunk[s.offset:]); length > 0 {
+				s.offset, s.lines, afterBlank = s.offset+length, s.lines+1, false
+				continue
 			}
-		default:
-			b.fault = &fault{b.lines, err}
-			return
 		}
+		start := s.offset
+		s.scan()
+		switch {
+		case b.isBlank(s.cells, chunk[start:s.offset]):
+			afterBlank = true
+		case s.unclosed:
+			b.fault = &fault{b.lines, errors.New("a quote is never closed")}
+		default:
+			b.takeRow(s.cells, afterBlank)
+			afterBlank = afterBlank && b.footnote != nil
+		}
+	}
+}
+
+// takeRow adds a row, skips it, or records why it can do neither.
+func (b *block) takeRow(cells [][]byte, afterBlank bool) {
+	switch err := b.addRow(cells); {
+	case err == nil:
+		b.fault = b.footnote
+	case b.isAside(cells):
+	case !b.isFootnote(cells, afterBlank):
+		b.fault = &fault{b.lines, err}
+	case b.footnote == nil:
+		b.footnote = &fault{b.lines, err}
 	}
 }
 
@@ -72,28 +82,32 @@ func (b *block) addRow(cells [][]byte) error {
 	if len(cells[0]) > 0 && cells[0][0] == '#' && b.isComment(cells) {
 		return errNotNumber
 	}
-	elements, spare := b.elements, 8-b.dtype.Size()
 	for _, i := range b.picked {
-		bits, err := parseCell(cells[i], b.marks[i], b.dtype)
-		if err != nil {
+		var err error
+		if b.row[i], err = parseCell(cells[i], b.marks[i], b.dtype); err != nil {
 			return b.cellError(cells[i], i, err)
 		}
-		elements = binary.LittleEndian.AppendUint64(elements, uint64(bits))
-		elements = elements[:len(elements)-spare]
 	}
-	b.elements = elements
-	b.rows++
-	if b.endsInTotal = isTotal(cells[b.margin]); b.endsInTotal {
+	b.keepRow(isTotal(cells[b.margin]))
+	return nil
+}
+
+// keepRow appends the picked cells of b.row. Each is written as eight bytes, of which the next overwrites the spare ones.
+func (b *block) keepRow(total bool) {
+	size, end := b.dtype.Size(), len(b.elements)
+	elements := slices.Grow(b.elements, len(b.picked)*size+8)
+	for _, i := range b.picked {
+		binary.LittleEndian.PutUint64(elements[end:end+8], uint64(b.row[i]))
+		end += size
+	}
+	b.elements, b.rows, b.endsInTotal = elements[:end], b.rows+1, total
+	if total {
 		b.totals++
 	}
-	return nil
 }
 
 // isTotal reports whether a cell is the label that a spreadsheet gives its row of sums.
 func isTotal(cell []byte) bool {
-	if len(cell) == 0 || cell[0] <= '9' {
-		return false
-	}
 	label := bytes.TrimSuffix(cell, []byte(":"))
 	return slices.ContainsFunc([]string{"total", "totals", "grand total", "summe", "gesamt"}, func(word string) bool {
 		return len(label) == len(word) && strings.EqualFold(string(label), word)

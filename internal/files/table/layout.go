@@ -13,13 +13,13 @@ import (
 // A layout is what the sample says about the whole table.
 type layout struct {
 	separator    byte
-	offset, line int      // where the data starts
-	margin       int      // empty, unnamed columns on the left
-	width        int      // cells in a row, with the margin but without the empty, unnamed columns on the right
-	names        []string // by cell, or nil
-	numeric      []bool   // by cell: whether the column is mostly numbers
-	marks        []byte   // by cell: the decimal mark, or 0 if unknown
-	picked       []int    // the cells to load
+	offset, line int           // where the data starts
+	margin       int           // empty, unnamed columns on the left
+	width        int           // cells in a row, with the margin but without the empty, unnamed columns on the right
+	names        []string      // by cell, or nil
+	numeric      []bool        // by cell: whether the column is mostly numbers
+	marks        []decimalMark // by cell
+	picked       []int         // the cells to load
 	dtype        dtype.DType
 }
 
@@ -167,52 +167,4 @@ func (l *layout) trimMargins(data []row) {
 	for l.names != nil && l.margin < l.width-1 && unused(l.margin) {
 		l.margin++
 	}
-}
-
-// decimalMarks settles numerals like 1,234 for each column: by its other cells, or else by the other columns,
-// or else by the separator, where custom leaves no doubt.
-func decimalMarks(data []row, width int, separator byte, given string) []byte {
-	if given != "" {
-		return slices.Repeat([]byte(given), width)
-	}
-	type evidence struct{ point, comma bool }
-	var table evidence
-	columns := make([]evidence, width)
-	for _, r := range data {
-		for i, c := range r.cells[:min(width, len(r.cells))] {
-			if c.isNumber() {
-				columns[i] = evidence{columns[i].point || c.mark == '.', columns[i].comma || c.mark == ','}
-				table = evidence{table.point || c.mark == '.', table.comma || c.mark == ','}
-			}
-		}
-	}
-	marks := make([]byte, width)
-	for i, seen := range columns {
-		if seen == (evidence{}) {
-			seen = table
-		}
-		switch {
-		case seen.point && !seen.comma:
-			marks[i] = '.'
-		case seen.comma && !seen.point:
-			marks[i] = ','
-		case !seen.point:
-			marks[i] = customaryMark(data, i, separator)
-		}
-	}
-	return marks
-}
-
-// customaryMark is the comma beside semicolons and the point elsewhere, unless the column has the other in a doubtful place.
-func customaryMark(data []row, column int, separator byte) byte {
-	mark := byte('.')
-	if separator == ';' {
-		mark = ','
-	}
-	if slices.ContainsFunc(data, func(r row) bool {
-		return column < len(r.cells) && r.cells[column].isNumber() && r.cells[column].doubtful == otherMark(mark)
-	}) {
-		return 0
-	}
-	return mark
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -154,6 +155,7 @@ var refused = []example{
 	{"open quote", "x,y\n1,2\n3,\"4\n5,6\n", plain(), "line 3: a quote is never closed"},
 	{"thousands or fraction", "x,y\n1,\"1,234\"\n", plain(), `line 2: "1,234" in column "y" is ambiguous`},
 	{"thousands or fraction, by semicolons", "1;1.234\n2;567\n", plain(), "ambiguous"},
+	{"thousands or fraction, past the sample", strings.Repeat("1;2\n", sampleRows) + "3;1.234\n", plain(), "line 1001"},
 	{"one column or two", "Preis\n1,5\n3,25\n", plain(), `line 2: "1,5" is ambiguous`},
 	{"date", "x;y\n1.2.2024;2\n", plain(), "not a number"},
 	{"absent name", "x,y\n1,2\n", pick("z"), `no column "z": the header has "x" "y"`},
@@ -262,12 +264,14 @@ func BenchmarkRead(b *testing.B) {
 	}
 }
 
-func TestShortNumbersRoundAsStrconvDoes(t *testing.T) {
+func TestPlainNumbersRoundAsStrconvDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 100_000 {
-		text := strconv.FormatFloat(random.NormFloat64()*float64(int64(1)<<random.IntN(30)), 'f', random.IntN(12), 64)
+		f := float32(math.Ldexp(random.NormFloat64(), random.IntN(120)-60))
+		tie := (float64(f) + float64(math.Nextafter32(f, 0))) / 2
+		text := strconv.FormatFloat(tie, "fe"[random.IntN(2)], random.IntN(21), 64)
 		for _, d := range []dtype.DType{dtype.F32, dtype.F64} {
-			if got, err := parseCell([]byte(text), '.', d); err != nil || got != toFloat(text, d) {
+			if got, err := parseCell([]byte(text), decimalMark{char: '.'}, d); err != nil || got != toFloat(text, d) {
 				t.Fatalf("%s as %v gave %s, %v", text, d, d.Describe(got), err)
 			}
 		}
