@@ -115,8 +115,14 @@ func sinh(x float64) float64 {
 }
 
 func lgamma(x float64) float64 {
-	if math.Abs(x) < 0x1p-70 {
-		return -log(math.Abs(x))
+	switch size := math.Abs(x); {
+	case size < 0x1p-70:
+		return -log(size)
+	case x > 0.19 && x < 0.24, x > 1.19 && x < 1.24:
+		// Package math stretches a polynomial too far here, and is 300 units out. Γ(x) is Γ(x+1) / x.
+		next := exactSum(x, 1)
+		slope := pick(x < 1, -0.27, 0.55) // near enough, for the bit that x+1 loses
+		return wide{lgamma(next.hi), next.lo * slope}.add(wideLog(x).neg()).hi
 	}
 	magnitude, _ := math.Lgamma(x)
 	return pick(math.IsInf(x, 0), math.Inf(1), magnitude)

@@ -59,7 +59,7 @@ func TestEdgesOfOperations(t *testing.T) {
 	}
 }
 
-// The expected values come from identities, or from the digits of π and e, and not from package math.
+// The expected values come from identities, from the digits of π and e, or from mpmath, and not from package math.
 func TestFunctionsWherePackageMathIsWeak(t *testing.T) {
 	const tiny = 0x1p-52
 	const piRoundedAway = math.Pi - 0x1.921fb54442d18p1
@@ -70,6 +70,7 @@ func TestFunctionsWherePackageMathIsWeak(t *testing.T) {
 		"tan near π/2":      {unary[op.Tan](math.Pi / 2), 2 / piRoundedAway},
 		"sin far out":       {unary[op.Sin](math.Pi * (1 << 45)), -(piRoundedAway*(1<<45) - math.Pow(piRoundedAway*(1<<45), 3)/6 + math.Pow(piRoundedAway*(1<<45), 5)/120)},
 		"pow of a near one": {pow(1+tiny, 1/tiny), math.E * (1 - tiny/2)},
+		"lgamma near 1.2":   {lgamma(1.1924524269142855), -0.083156335287752985575},
 		"exp near overflow": {exp(709.75), math.Exp(354.875) * math.Exp(354.875)},
 	} {
 		assert.InEpsilon(t, c.want, c.got, 3*tiny, name)
