@@ -116,8 +116,10 @@ func Tolerance(o op.Op, d dtype.DType, a, b, want float64) float64 {
 	switch {
 	case units == 0:
 		return 0
-	case o == op.LogAddExp && max(a, b) < 0:
-		terms = min(-max(a, b), 1)
+	case o == op.LogAddExp && finite(a-b):
+		// The gap between the operands is rounded before it is exponentiated, as in NumPy.
+		gap := math.Abs(a - b)
+		terms = math.Log1p(math.Exp(-gap)) * max(gap/2, 1)
 	case o == op.Lgamma && a < 0:
 		terms = 8
 	}
