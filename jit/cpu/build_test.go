@@ -27,7 +27,7 @@ type sketch struct {
 
 func newSketch(lanes kernel.Axis, d kernel.Domain) *sketch {
 	s := &sketch{domain: d}
-	s.Name, s.Index, s.Schedule, s.Phases = "test", dtype.I32, kernel.Schedule{Lanes: lanes}, make([]kernel.Phase, 0, 8)
+	s.Name, s.Index, s.Schedule, s.Phases = "test", dtype.I32, kernel.Schedule{Lanes: lanes, Split: d.Parts() > 1}, make([]kernel.Phase, 0, 8)
 	s.Rows, s.Cols, s.PartCols, s.BandRows = s.index(d.Rows), s.index(d.Cols), s.index(d.PartCols), s.index(d.BandRows)
 	s.phase()
 	s.row = s.add(kernel.Row, s.Index)

@@ -103,6 +103,34 @@ func TestViewsAndLimits(t *testing.T) {
 	})
 }
 
+func TestSelectionsByPosition(t *testing.T) {
+	eachAxis(t, func(t *testing.T, lanes kernel.Axis) {
+		const rows, cols = 5, 600
+		x := noise(dtype.F64, rows*cols)
+		s := newSketch(lanes, table(rows, cols))
+		i, diagonal := s.sweep(), s.at(s.row, 140, s.index(3))
+		piece := func(o op.Op) *kernel.Value { return s.apply(o, dtype.F64, s.load(x, i)) }
+		choose := func(o op.Op, a, b, yes, no *kernel.Value) *kernel.Value {
+			return s.apply(op.Select, dtype.F64, s.apply(o, dtype.Bool, a, b), yes, no)
+		}
+		left := choose(op.Le, s.col, diagonal, piece(op.Tanh), piece(op.Atan))
+		right := choose(op.Lt, s.index(590), s.col, s.constant(dtype.F64, 7), choose(op.Le, s.index(400), s.col, piece(op.Sin), piece(op.Neg)))
+		s.check(t, expectation{s.output(rows*cols, i, choose(op.Lt, s.col, s.index(300), left, right)), 1e-14, func(i int) float64 {
+			switch row, col := i/cols, i%cols; {
+			case col < 300 && col <= 140*row+3:
+				return math.Tanh(x.Float(i))
+			case col < 300:
+				return math.Atan(x.Float(i))
+			case col < 400:
+				return -x.Float(i)
+			case col <= 590:
+				return math.Sin(x.Float(i))
+			}
+			return 7
+		}})
+	})
+}
+
 func TestLaterSweepsUseReductionsAndKeptValues(t *testing.T) {
 	eachAxis(t, func(t *testing.T, lanes kernel.Axis) {
 		const rows, cols = 70, 299
@@ -175,7 +203,7 @@ func TestLongSumsOfF32StayAccurate(t *testing.T) {
 
 func TestAcrossGivesEachBandItsTotals(t *testing.T) {
 	t.Parallel()
-	const rows, cols, bandRows = 500, 300, 200
+	const rows, cols, bandRows = 300, 300, 128
 	x := noise(dtype.F32, rows*cols)
 	s := newSketch(kernel.AlongCols, kernel.Domain{Rows: rows, Cols: cols, PartCols: cols, BandRows: bandRows})
 	totals := s.sink(kernel.Across, op.Sum, noise(dtype.F32, 3*cols), s.load(x, s.sweep()))

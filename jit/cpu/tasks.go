@@ -20,24 +20,18 @@ const (
 
 // A profile is what decides how a kernel's launches are cut into boxes.
 type profile struct {
-	width     int
-	alongRows bool
-	ordered   bool // its Atomics must run in row-major order
-	banded    bool // it has an Across
-	cuttable  bool // its columns can be cut anywhere
+	*lanes.Program
+	ordered bool // its Atomics must run in row-major order
+	banded  bool // it has an Across
 
 	rowWork, elementWork cost
 }
 
 func profileOf(k *kernel.Kernel, p *lanes.Program) profile {
-	f := profile{width: p.Width, alongRows: p.AlongRows, ordered: k.Has(kernel.Atomic), banded: k.Has(kernel.Across)}
-	f.cuttable = !f.ordered && !k.Has(kernel.Reduce) && !k.Has(kernel.Scan) && !k.Has(kernel.Part)
+	f := profile{Program: p, ordered: k.Has(kernel.Atomic), banded: k.Has(kernel.Across)}
 	for _, phase := range k.Phases {
 		f.rowWork.add(phase.Row)
 		f.elementWork.add(phase.Sweep)
-		for _, v := range phase.Row {
-			f.cuttable = f.cuttable && !v.IsSink()
-		}
 	}
 	return f
 }
@@ -99,23 +93,25 @@ type grid struct {
 // cut aims at so many boxes.
 func (f *profile) cut(d kernel.Domain, boxes int) grid {
 	g := grid{Domain: d, boxRows: d.Rows, boxCols: d.PartCols}
-	if f.cuttable {
+	if f.Cuttable {
 		g.boxCols = d.Cols
 	}
 	switch down := pieces(boxes, pieces(d.Cols, g.boxCols)); {
+	case f.Tiled:
+		g.boxRows, g.boxCols, boxes = lanes.TileRows, f.Width, 1
 	case f.banded:
 		g.boxRows = d.BandRows
 	case f.ordered && d.Cols > d.PartCols:
 		g.boxRows = 1
 	case f.ordered:
-	case !f.alongRows:
+	case !f.AlongRows:
 		g.boxRows = pieces(d.Rows, down)
-	case f.cuttable || d.Rows*d.Parts() >= leastLanes*f.width || d.Parts() > 1:
-		g.boxRows = roundUp(pieces(d.Rows, down), f.width)
+	case f.Cuttable || d.Rows*d.Parts() >= leastLanes*f.Width || d.Parts() > 1:
+		g.boxRows = roundUp(pieces(d.Rows, down), f.Width)
 	default: // narrow blocks are better than idle cores
 		g.boxRows = roundUp(pieces(d.Rows, min(down, 2*cores.Count())), leastLanes)
 	}
-	if across := boxes / pieces(d.Rows, g.boxRows); f.cuttable && across > 1 {
+	if across := boxes / pieces(d.Rows, g.boxRows); f.Cuttable && across > 1 {
 		g.boxCols = roundUp(pieces(d.Cols, across), leastLanes)
 	}
 	g.across = pieces(d.Cols, g.boxCols)

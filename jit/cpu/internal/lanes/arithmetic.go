@@ -105,6 +105,9 @@ func (b *builder) cast(from, to dtype.DType, r *Reg) *Reg {
 		return r
 	case to == dtype.Bool:
 		return b.apply("ne", dtype.U8, r, b.constant(r.DType, 0))
+	case from == dtype.Bool && to != dtype.U8:
+		// A vector of conditions is a mask, and never has to become bytes.
+		return b.apply("where", held(to), r, b.literal(to, to.FromInt(1)), b.literal(to, 0))
 	case !to.IsHalf():
 		return b.convert(to, r)
 	}

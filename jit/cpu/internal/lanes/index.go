@@ -3,10 +3,14 @@ package lanes
 import (
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/op"
 )
 
 // leastRun is the least constant divisor for which cutting blocks short beats dividing in every lane.
 const leastRun = 12
+
+// evenRun is a number of lanes that is whole vectors, and enough of them for a block.
+const evenRun = 32
 
 // A value is what a kernel's value lowers to: a register or, for an index, the i64 scalars of base + lane*stride.
 type value struct {
@@ -66,7 +70,12 @@ func (b *builder) multiply(x, y *Reg) *Reg {
 	return b.apply("mul", dtype.I64, x, y)
 }
 
-func (b *builder) subtract(x, y *Reg) *Reg { return b.apply("sub", dtype.I64, x, y) }
+func (b *builder) subtract(x, y *Reg) *Reg {
+	if y.Const {
+		return b.add(x, b.constant(dtype.I64, -y.Bits))
+	}
+	return b.apply("sub", dtype.I64, x, y)
+}
 
 var indexOperations = map[kernel.Kind]string{kernel.Offset: "add", kernel.Scale: "mul", kernel.Quot: "quot", kernel.Rem: "rem"}
 
@@ -91,14 +100,50 @@ func (l *lowering) arithmetic(v *kernel.Value) value {
 // divideByCutting divides base + lane. It floors, so that a block that starts below 0 ends before it reaches 0.
 func (l *lowering) divideByCutting(kind kernel.Kind, base, divisor *Reg) value {
 	remainder := l.apply("mod", dtype.I64, base, divisor)
-	if room := l.subtract(divisor, remainder); !l.cuts[room] {
-		l.cuts[room] = true
-		l.effect(&Instr{Kind: Cut, Args: []*Reg{room}})
-	}
+	l.cut(l.subtract(divisor, remainder))
 	if kind == kernel.Rem {
 		return l.counting(remainder)
 	}
 	return l.uniform(l.apply("floordiv", dtype.I64, base, divisor))
+}
+
+func (l *lowering) cut(room *Reg) {
+	if !l.cuts[room] {
+		l.cuts[room] = true
+		l.effect(&Instr{Kind: Cut, Args: []*Reg{room}})
+	}
+}
+
+func comparesIndices(v *kernel.Value, index dtype.DType) bool {
+	return v.Kind == kernel.Map && (v.Op == op.Lt || v.Op == op.Le) && v.Args[0].DType == index
+}
+
+// compareByCutting lowers a comparison of base + lane with a scalar, to a scalar. It declines where the blocks would be
+// left short and ragged.
+func (l *lowering) compareByCutting(v *kernel.Value) (*Reg, bool) {
+	x, y := l.get(v.Args[0]), l.get(v.Args[1])
+	rising, bound := x, y // the result changes when rising reaches bound, or else when it passes it
+	passes := v.Op == op.Le
+	if y.stride.Is(1) {
+		rising, bound, passes = y, x, !passes
+	}
+	if !rising.stride.Is(1) || bound.varies() {
+		return nil, false
+	}
+	bound, _ = l.linear(bound)
+	turn := bound.base
+	if passes {
+		turn = l.add(turn, l.integer(1))
+	}
+	if l.AlongRows || atMost(l.kernel.Cols, 2*blockLanes) && !(turn.Const && turn.Bits%evenRun == 0) {
+		return nil, false
+	}
+	before := l.apply("lt", dtype.U8, rising.base, turn)
+	l.cut(l.apply("where", dtype.I64, before, l.subtract(turn, rising.base), l.integer(int64(l.Width))))
+	if y.stride.Is(1) {
+		return l.apply("le", dtype.U8, turn, rising.base), true
+	}
+	return before, true
 }
 
 // indicesFirst lowers what it can of the index arithmetic that some lists use, as a block begins. Until something has
@@ -113,7 +158,7 @@ func (l *lowering) indicesFirst(lists ...[]*kernel.Value) {
 		}
 		tried[v] = true
 		_, ready := indexOperations[v.Kind]
-		if ready {
+		if ready = ready || comparesIndices(v, l.kernel.Index); ready {
 			try(v.Args[0])
 			try(v.Args[1])
 			ready = l.has(v.Args[0]) && l.has(v.Args[1])

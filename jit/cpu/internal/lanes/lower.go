@@ -28,7 +28,8 @@ type lowering struct {
 	values   []value                  // by ID
 	exits    map[*kernel.Value][]*Reg // of each Loop
 	totals   map[*kernel.Value]*Reg   // of the Reduces and Scans of the sweep in hand
-	scratch  map[*kernel.Value]int    // the buffer of each kept value, and of each Across
+	scratch  map[*kernel.Value]int    // the buffer of each kept value
+	tiles    map[*kernel.Value]int    // and of each Load that lies across the lanes
 	kept     []*kernel.Value
 	local    map[*kernel.Value]bool // the values that the sweep in hand has lowered, and whether cheaply
 
@@ -38,22 +39,22 @@ type lowering struct {
 
 // Lower lowers a kernel.
 func Lower(k *kernel.Kernel) *Program {
-	root, program := &scope{}, Program{AlongRows: k.Schedule.Lanes == kernel.AlongRows, Width: width(k)}
+	root, program := &scope{}, Program{AlongRows: k.Schedule.Lanes == kernel.AlongRows, Width: width(k), Cuttable: cuttable(k)}
 	l := &lowering{
 		builder: builder{Program: program, root: root, current: root, known: map[computation]*Reg{}},
 		kernel:  k, values: make([]value, k.Values), kept: k.Kept(),
-		exits: map[*kernel.Value][]*Reg{}, scratch: map[*kernel.Value]int{},
+		exits: map[*kernel.Value][]*Reg{}, scratch: map[*kernel.Value]int{}, tiles: map[*kernel.Value]int{},
 	}
 	l.declare()
 	l.list(k.Setup)
-	l.acrossBand(func() {
-		if l.AlongRows {
-			l.loop(Blocks, l.box.rowFrom, l.box.rowTo, l.blockOfRows)
-		} else {
-			l.loop(Repeat, l.box.rowFrom, l.box.rowTo, func(row *Reg) { l.phases(l.uniform(row)) })
-		}
-	})
-	l.Body = prune(root.body, make([]bool, l.Regs))
+	if l.AlongRows {
+		l.loop(Blocks, l.box.rowFrom, l.box.rowTo, l.blockOfRows)
+	} else {
+		l.startBand()
+		l.copyTiles()
+		l.loop(Repeat, l.box.rowFrom, l.box.rowTo, func(row *Reg) { l.phases(l.uniform(row)) })
+	}
+	l.Body = branch(prune(root.body, make([]bool, l.Regs)))
 	return new(l.Program)
 }
 
@@ -65,6 +66,16 @@ func width(k *kernel.Kernel) int {
 		return narrowLanes
 	}
 	return columnLanes
+}
+
+// cuttable reports whether a row's columns have nothing to do with each other, and are more than a block.
+func cuttable(k *kernel.Kernel) bool {
+	for _, phase := range k.Phases {
+		if slices.ContainsFunc(phase.Row, (*kernel.Value).IsSink) {
+			return false
+		}
+	}
+	return !atMost(k.Cols, blockLanes) && !slices.ContainsFunc([]kernel.Kind{kernel.Reduce, kernel.Scan, kernel.Part, kernel.Atomic}, k.Has)
 }
 
 // atMost reports whether an extent is known to be no more than n.
@@ -79,6 +90,9 @@ func (l *lowering) declare() {
 	for _, bound := range []**Reg{&l.box.rowFrom, &l.box.rowTo, &l.box.colFrom, &l.box.colTo, &l.box.part, &l.box.band} {
 		*bound = l.register(dtype.I64, false, l.root)
 		l.Box = append(l.Box, *bound)
+	}
+	if cols := l.kernel.Cols; cols.Kind == kernel.Const && !l.Cuttable && !l.kernel.Schedule.Split {
+		l.box.colFrom, l.box.colTo = l.integer(0), l.integer(cols.DType.Int(cols.Bits))
 	}
 	for _, d := range l.kernel.Scalars {
 		l.Scalars = append(l.Scalars, l.register(stored(d), false, l.root))
@@ -177,8 +191,16 @@ func (l *lowering) compute(v *kernel.Value) value {
 	case kernel.Offset, kernel.Scale, kernel.Quot, kernel.Rem:
 		return l.arithmetic(v)
 	case kernel.Map:
+		if l.mayCut {
+			if r, ok := l.compareByCutting(v); ok {
+				return value{reg: r}
+			}
+		}
 		return value{reg: l.operate(v.Op, v.Args[len(v.Args)-1].DType, v.DType, l.regs(v.Args)...)}
 	case kernel.Load:
+		if tile, ok := l.tiles[v]; ok {
+			return value{reg: l.load(v.DType, l.inTile(tile))}
+		}
 		at := l.address(v.N, l.get(v.Args[0]))
 		if len(v.Args) > 1 {
 			at.Limit = l.convert(dtype.I64, l.reg(v.Args[1]))

@@ -7,6 +7,8 @@
 //
 //   - An index that is linear in the lane stays a scalar and a stride. To keep a quotient or remainder so, the block
 //     is cut short where the quotient would change.
+//     So it is where a comparison would change, and then only the chosen side of a selection is computed.
+//   - An operand that lies across the lanes is first copied, a tile at a time, along its own grain.
 //   - Whatever does not change in a loop is computed before it, and nothing is computed twice.
 //   - The 16-bit floats live in f32 registers, and are rounded after each operation. Bool is U8.
 package lanes
@@ -26,6 +28,8 @@ type Box struct{ RowFrom, RowTo, ColFrom, ColTo, Part, Band int64 }
 type Program struct {
 	AlongRows bool     // which axis the lanes lie along
 	Width     int      // the most lanes in a block
+	Cuttable  bool     // a box may have any of the columns, and not just a whole part
+	Tiled     bool     // a box may have at most TileRows rows
 	Buffers   []Buffer // the kernel's, then scratch
 	Box       []*Reg   // as the fields of a Box
 	Scalars   []*Reg   // the kernel's arguments
@@ -46,7 +50,7 @@ type Reg struct {
 	ID      int
 	DType   dtype.DType // never Bool or BF16; F16 is the bits of either 16-bit float
 	Wide    bool
-	Mutable bool // first set by a Move
+	Mutable bool // first set by a Move or a When
 	Const   bool
 	Bits    dtype.Bits // of a Const
 
@@ -73,6 +77,8 @@ const (
 	Cut                // the block shrinks to Args[0] lanes, if it has more
 	Repeat             // Body, for Dst from Args[0] up to Args[1]
 	Blocks             // Body, for each block of the lanes from Args[0] up to Args[1]; Dst is its first
+	When               // Body, which sets Dst, if the scalar Args[0] is true
+	Unless             // the same if it is false; it follows a When
 )
 
 // FoldLanes is the number of partial results in a Fold. Lane i goes to partial i % FoldLanes, as long as whole groups

@@ -2,6 +2,7 @@ package lanes
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tdsl/tdsl/internal/dtype"
@@ -14,13 +15,36 @@ import (
 const shortSum = 128
 
 func (l *lowering) sweep(values []*kernel.Value) {
-	l.totals, l.local = map[*kernel.Value]*Reg{}, map[*kernel.Value]bool{}
+	l.totals = map[*kernel.Value]*Reg{}
+	var reductions, long []*kernel.Value
 	for _, v := range values {
-		if v.Kind == kernel.Reduce || v.Kind == kernel.Scan {
-			l.totals[v] = l.variable(l.identity(v, l.kernel.PartCols), l.AlongRows)
+		if v.Kind != kernel.Reduce && v.Kind != kernel.Scan {
+			continue
+		}
+		start := l.identity(v)
+		isLong := v.DType == dtype.F32 && v.Monoid == op.Sum && !atMost(l.kernel.Cols, shortSum)
+		if isLong {
+			start = l.convert(dtype.F64, start)
+		}
+		if l.totals[v] = l.variable(start, l.AlongRows); v.Kind == kernel.Reduce {
+			if reductions = append(reductions, v); isLong && l.AlongRows {
+				long = append(long, v)
+			}
 		}
 	}
-	l.columns(func() {
+	if len(long) > 0 {
+		l.inStretches(values, long)
+	} else {
+		l.visit(values, l.box.colFrom, l.box.colTo)
+	}
+	for _, v := range reductions {
+		l.set(v, value{reg: l.convert(held(v.DType), l.copy(l.totals[v], l.AlongRows))})
+	}
+}
+
+// visit runs a sweep over some columns.
+func (l *lowering) visit(values []*kernel.Value, from, to *Reg) {
+	l.columns(from, to, func() {
 		for _, total := range l.totals {
 			total.scope = l.current
 		}
@@ -30,40 +54,47 @@ func (l *lowering) sweep(values []*kernel.Value) {
 		l.list(values)
 		l.keep(values)
 	})
-	for v := range l.local {
-		l.values[v.ID] = value{}
-	}
-	l.local = nil
-	for _, v := range values {
-		if total := l.totals[v]; v.Kind == kernel.Reduce {
-			l.set(v, value{reg: l.convert(held(v.DType), l.copy(total, total.Wide))})
-		}
-	}
 }
 
-// columns makes a loop over the columns of the box.
-func (l *lowering) columns(build func()) {
+// inStretches runs a sweep in which each lane has long sums of its own. They add up in f32 over each short stretch.
+func (l *lowering) inStretches(values, sums []*kernel.Value) {
+	length := l.integer(shortSum)
+	stretches := l.apply("quot", dtype.I64, l.add(l.subtract(l.box.colTo, l.box.colFrom), l.integer(shortSum-1)), length)
+	l.loop(Repeat, l.integer(0), stretches, func(stretch *Reg) {
+		totals := maps.Clone(l.totals)
+		for _, v := range sums {
+			l.totals[v] = l.variable(l.identity(v), true)
+		}
+		from := l.add(l.box.colFrom, l.multiply(stretch, length))
+		l.visit(values, from, l.apply("minimum", dtype.I64, l.add(from, length), l.box.colTo))
+		for _, v := range sums {
+			l.assign(totals[v], l.combine(op.Sum, totals[v], l.copy(l.totals[v], true)))
+		}
+		l.totals = totals
+	})
+}
+
+// columns makes a loop over columns.
+func (l *lowering) columns(from, to *Reg, build func()) {
 	kind, index := Blocks, l.counting
 	if l.AlongRows {
 		kind, index = Repeat, l.uniform
 	}
-	l.loop(kind, l.box.colFrom, l.box.colTo, func(col *Reg) {
-		l.col = index(col)
-		build()
-		l.col = value{}
-	})
+	l.loop(kind, from, to, func(col *Reg) { l.at(l.row, index(col), build) })
 }
 
-// totalType is the type in which v adds up so many terms.
-func totalType(v *kernel.Value, terms *kernel.Value) dtype.DType {
-	if v.DType == dtype.F32 && v.Monoid == op.Sum && !atMost(terms, shortSum) {
-		return dtype.F64
+// at builds the code for some cells of the table, and then forgets the values that it lowered.
+func (l *lowering) at(row, col value, build func()) {
+	l.row, l.col, l.local = row, col, map[*kernel.Value]bool{}
+	build()
+	for v := range l.local {
+		l.values[v.ID] = value{}
 	}
-	return held(v.DType)
+	l.col, l.local = value{}, nil
 }
 
-func (l *lowering) identity(v *kernel.Value, terms *kernel.Value) *Reg {
-	return l.convert(totalType(v, terms), l.literal(v.DType, v.Monoid.Identity(v.DType)))
+func (l *lowering) identity(v *kernel.Value) *Reg {
+	return l.literal(v.DType, v.Monoid.Identity(v.DType))
 }
 
 func (b *builder) combine(m op.Monoid, total, term *Reg) *Reg {
@@ -116,54 +147,46 @@ func (l *lowering) keep(values []*kernel.Value) {
 		if cheap, local := l.local[v]; !local || cheap || !slices.Contains(l.kept, v) {
 			continue
 		}
-		if _, ok := l.scratch[v]; !ok {
-			l.allocate(v, "kept", stored(v.DType))
+		if _, ok := l.scratch[v]; !ok && l.AlongRows {
+			l.scratch[v] = l.allocate("kept", v.DType, l.Width)
+		} else if !ok {
+			l.scratch[v] = l.allocate("kept", v.DType, 1)
 		}
 		l.store(v.DType, l.keptAt(l.scratch[v]), l.reg(v))
 	}
 }
 
-func (l *lowering) allocate(v *kernel.Value, name string, d dtype.DType) {
-	buffer := Buffer{Name: fmt.Sprint(name, len(l.scratch)), DType: d, PerColumn: 1}
-	if l.AlongRows {
-		buffer.PerColumn = l.Width
-	}
-	l.scratch[v], l.Buffers = len(l.Buffers), append(l.Buffers, buffer)
+// allocate adds a scratch buffer.
+func (l *lowering) allocate(name string, d dtype.DType, perColumn int) int {
+	l.Buffers = append(l.Buffers, Buffer{Name: fmt.Sprint(name, len(l.Buffers)), DType: stored(d), PerColumn: perColumn})
+	return len(l.Buffers) - 1
 }
 
-// keptAt is the place in a scratch buffer for the block in hand.
+// columnIn is where a scratch buffer's elements for the column in hand start.
+func (l *lowering) columnIn(buffer int) *Reg {
+	return l.multiply(l.subtract(l.col.base, l.box.colFrom), l.integer(int64(l.Buffers[buffer].PerColumn)))
+}
+
 func (l *lowering) keptAt(buffer int) Address {
-	column := l.subtract(l.col.base, l.box.colFrom)
-	return l.address(buffer, l.counting(l.multiply(column, l.integer(int64(l.Buffers[buffer].PerColumn)))))
+	return l.address(buffer, l.counting(l.columnIn(buffer)))
 }
 
-// acrossBand wraps the loop over rows in what each Across needs: a total for every column, started and written out.
-func (l *lowering) acrossBand(rows func()) {
-	var sinks []*kernel.Value
-	l.kernel.Walk(func(v *kernel.Value) {
-		if v.Kind == kernel.Across {
-			sinks = append(sinks, v)
-			l.allocate(v, "totals", totalType(v, l.kernel.BandRows))
-		}
-	})
-	eachSink := func(build func(v *kernel.Value, d dtype.DType, totals Address)) {
-		l.columns(func() {
-			for _, v := range sinks {
-				build(v, l.Buffers[l.scratch[v]].DType, l.keptAt(l.scratch[v]))
+// startBand sets the totals of each Across to its identity. The fuser keeps bands short enough for sums in f32.
+func (l *lowering) startBand() {
+	l.columns(l.box.colFrom, l.box.colTo, func() {
+		l.kernel.Walk(func(v *kernel.Value) {
+			if v.Kind == kernel.Across {
+				l.store(v.DType, l.inBand(v), l.identity(v))
 			}
 		})
-	}
-	eachSink(func(v *kernel.Value, d dtype.DType, totals Address) {
-		l.store(d, totals, l.identity(v, l.kernel.BandRows))
 	})
-	rows()
-	eachSink(func(v *kernel.Value, d dtype.DType, totals Address) {
-		start := l.multiply(l.box.band, l.convert(dtype.I64, l.reg(l.kernel.Cols)))
-		l.store(v.DType, l.address(v.N, l.counting(l.add(start, l.col.base))), l.convert(held(v.DType), l.load(d, totals)))
-	})
+}
+
+func (l *lowering) inBand(v *kernel.Value) Address {
+	start := l.multiply(l.box.band, l.convert(dtype.I64, l.reg(l.kernel.Cols)))
+	return l.address(v.N, l.counting(l.add(start, l.col.base)))
 }
 
 func (l *lowering) across(v *kernel.Value) {
-	d, totals := l.Buffers[l.scratch[v]].DType, l.keptAt(l.scratch[v])
-	l.store(d, totals, l.combine(v.Monoid, l.load(d, totals), l.reg(v.Args[0])))
+	l.store(v.DType, l.inBand(v), l.combine(v.Monoid, l.load(v.DType, l.inBand(v)), l.reg(v.Args[0])))
 }

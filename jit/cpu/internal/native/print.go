@@ -87,7 +87,7 @@ func fromBits(d dtype.DType, bits string) string {
 
 func literal(d dtype.DType, bits dtype.Bits) string {
 	if d != dtype.F32 && d != dtype.F64 {
-		if d.IsInt() && d.Int(bits) >= 0 && d.Int(bits) <= math.MaxInt32 {
+		if d.IsInt() && d.Int(bits) > math.MinInt32 && d.Int(bits) <= math.MaxInt32 {
 			return d.Describe(bits)
 		}
 		return fmt.Sprintf("(%s)%#xull", cType(d), uint64(bits))

@@ -14,7 +14,7 @@ func (p *printer) stages(stages []*stage) {
 		case in == nil:
 			p.fused(s.fused)
 		case in.Body != nil:
-			p.loop(in, s.body)
+			p.control(in, s.body)
 		case in.Wide:
 			p.declareArray(in.Dst)
 			p.wide(in)
@@ -24,16 +24,34 @@ func (p *printer) stages(stages []*stage) {
 	}
 }
 
-func (p *printer) loop(in *lanes.Instr, body []*stage) {
-	counter, from, to := p.name(in.Dst), p.name(in.Args[0]), p.name(in.Args[1])
-	if in.Kind == lanes.Repeat {
-		p.block(fmt.Sprintf("for (i64 %[1]s = %s; %[1]s < %[3]s; %[1]s++)", counter, from, to), func() { p.stages(body) })
-		return
+func (p *printer) control(in *lanes.Instr, body []*stage) {
+	p.declareArray(in.Dst)
+	head, first := "else", ""
+	switch in.Kind {
+	case lanes.When:
+		head = "if (" + p.name(in.Args[0]) + ")"
+	case lanes.Repeat:
+		head = fmt.Sprintf("for (i64 %[1]s = %s; %[1]s < %[3]s; %[1]s++)", p.name(in.Dst), p.name(in.Args[0]), p.name(in.Args[1]))
+	case lanes.Blocks:
+		head = fmt.Sprintf("for (i64 %[1]s = %s, n; %[1]s < %[3]s; %[1]s += n)", p.name(in.Dst), p.name(in.Args[0]), p.name(in.Args[1]))
+		first = "n = " + p.blockLanes(in) + ";"
 	}
-	p.block(fmt.Sprintf("for (i64 %[1]s = %s, n; %[1]s < %[3]s; %[1]s += n)", counter, from, to), func() {
-		p.line("n = Minimum_i64(%s - %s, WIDTH);", to, counter)
+	p.block(head, func() {
+		if first != "" {
+			p.line("%s", first)
+		}
 		p.stages(body)
 	})
+}
+
+// blockLanes is a constant where every block is alike, which spares each loop over the lanes its code for a remainder.
+func (p *printer) blockLanes(blocks *lanes.Instr) string {
+	from, to := blocks.Args[0], blocks.Args[1]
+	uncut := !slices.ContainsFunc(blocks.Body, func(in *lanes.Instr) bool { return in.Kind == lanes.Cut })
+	if extent := int(to.Bits); uncut && from.Is(0) && to.Const && (extent < p.Width || extent%p.Width == 0) {
+		return fmt.Sprint(min(extent, p.Width))
+	}
+	return fmt.Sprintf("Minimum_i64(%s - %s, WIDTH)", p.name(to), p.name(blocks.Dst))
 }
 
 func (p *printer) fused(instrs []*lanes.Instr) {

@@ -143,12 +143,19 @@ func (c *Code) step(in *lanes.Instr) step {
 	case lanes.Cut:
 		return step{run: func(m *machine) { m.lanes = min(m.lanes, m.integer(o.args[0])) }}
 	}
-	return step{run: c.loop(in, o)}
+	return step{run: c.control(in, o)}
 }
 
-func (c *Code) loop(in *lanes.Instr, o operands) func(*machine) {
+func (c *Code) control(in *lanes.Instr, o operands) func(*machine) {
 	body := c.assemble(c.spread(nil, in.Dst), in.Body)
-	if in.Kind == lanes.Repeat {
+	switch in.Kind {
+	case lanes.When, lanes.Unless:
+		return func(m *machine) {
+			if (*at[uint8](m, o.args[0]) != 0) == (in.Kind == lanes.When) {
+				m.run(body)
+			}
+		}
+	case lanes.Repeat:
 		return func(m *machine) {
 			for i, end := m.integer(o.args[0]), m.integer(o.args[1]); i < end; i++ {
 				*at[int64](m, o.dst) = int64(i)
