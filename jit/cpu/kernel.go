@@ -73,6 +73,10 @@ func (k *Kernel) earnsNative(work float64) bool {
 // launch runs code as about so many tasks.
 func (k *Kernel) launch(c code, tasks int, d kernel.Domain, buffers [][]byte, scalars []dtype.Bits) {
 	g := k.cut(d, max(tasks, 1))
+	if k.Queued {
+		pipeline(c, g, buffers, scalars)
+		return
+	}
 	if tasks > 1 && !k.ordered {
 		spread(c, tasks, g, buffers, scalars)
 		return

@@ -133,22 +133,25 @@ func TestSelectionsByPosition(t *testing.T) {
 
 func TestLaterSweepsUseReductionsAndKeptValues(t *testing.T) {
 	eachAxis(t, func(t *testing.T, lanes kernel.Axis) {
-		const rows, cols = 70, 299
-		x := noise(dtype.F32, rows*cols)
-		s := newSketch(lanes, table(rows, cols))
-		i := s.sweep()
-		loaded := s.load(x, i)
-		greatest := s.combine(kernel.Reduce, op.Max, loaded)
-		s.phase()
-		s.sweep()
-		e := s.apply(op.Exp, dtype.F32, s.apply(op.Sub, dtype.F32, loaded, greatest))
-		total := s.combine(kernel.Reduce, op.Sum, e)
-		s.phase()
-		s.sweep()
-		s.sink(kernel.Store, 0, x, i, s.apply(op.Div, dtype.F32, e, total))
-		s.check(t, expectation{x, 1e-6, func(i int) float64 {
-			return 1 / sum(i/cols*cols, (i/cols+1)*cols, func(j int) float64 { return math.Exp(x.Float(j) - x.Float(i)) })
-		}})
+		for _, cols := range []int{35, 299} {
+			const rows = 70
+			x := noise(dtype.F32, rows*cols)
+			s := newSketch(lanes, table(rows, cols))
+			i := s.sweep()
+			loaded := s.load(x, i)
+			greatest := s.combine(kernel.Reduce, op.Max, loaded)
+			s.phase()
+			s.sweep()
+			e := s.apply(op.Exp, dtype.F32, s.apply(op.Sub, dtype.F32, loaded, greatest))
+			total := s.combine(kernel.Reduce, op.Sum, e)
+			s.phase()
+			scale := s.apply(op.Div, dtype.F32, s.constant(dtype.F32, 1), total)
+			s.sweep()
+			s.sink(kernel.Store, 0, x, i, s.apply(op.Mul, dtype.F32, e, scale))
+			s.check(t, expectation{x, 1e-6, func(i int) float64 {
+				return 1 / sum(i/cols*cols, (i/cols+1)*cols, func(j int) float64 { return math.Exp(x.Float(j) - x.Float(i)) })
+			}})
+		}
 	})
 }
 
@@ -238,6 +241,21 @@ func TestAtomicsGoInRowMajorOrder(t *testing.T) {
 		}
 	}
 	s.check(t, expectations...)
+}
+
+func TestQueuedUpdatesStayInOrder(t *testing.T) {
+	t.Parallel()
+	const rows, cols, bins = 3, 7*queuedCols + 5, 256
+	x, positions := noise(dtype.F32, rows*cols), tabulate(dtype.U8, rows*cols, func(i int) float64 { return float64(i * i % 251) })
+	s := newSketch(kernel.AlongCols, table(rows, cols))
+	i := s.sweep()
+	totals := s.sink(kernel.Atomic, op.Sum, array.New(dtype.F32, array.Shape{bins}), s.apply(op.Cast, s.Index, s.load(positions, i)), s.load(x, i))
+	require.True(t, New(nil).Compile(&s.Kernel).Queued)
+	var want [bins]float32
+	for i := range rows * cols {
+		want[positions.At(i)] += float32(x.Float(i))
+	}
+	s.check(t, expectation{totals, 0, func(bin int) float64 { return float64(want[bin]) }})
 }
 
 func TestCarriesChangeAllAtOnce(t *testing.T) {

@@ -97,6 +97,8 @@ func (f *profile) cut(d kernel.Domain, boxes int) grid {
 		g.boxCols = d.Cols
 	}
 	switch down := pieces(boxes, pieces(d.Cols, g.boxCols)); {
+	case f.Queued:
+		g.boxRows, g.boxCols, boxes = 1, min(d.Cols, queuedCols), 1
 	case f.Tiled:
 		g.boxRows, g.boxCols, boxes = lanes.TileRows, f.Width, 1
 	case f.banded:

@@ -135,7 +135,7 @@ var functions = [...]Function{
 	{"narrowbf16", dtype.F32, dtype.F32, "NarrowBF16", false, false, 8, loopNarrowBF16},
 	{"widenf16", dtype.F16, dtype.F32, "WidenF16", false, false, 14, loopWidenF16},
 	{"packf16", dtype.F32, dtype.F16, "PackF16", false, false, 31, loopPackF16},
-	{"exp", dtype.F32, dtype.F32, "ExpF32", false, false, 27, loopExpF32},
+	{"exp", dtype.F32, dtype.F32, "ExpF32", false, false, 30, loopExpF32},
 	{"exp", dtype.F64, dtype.F64, "ExpF64", false, false, 43, loopExpF64},
 	{"exp2", dtype.F32, dtype.F32, "Exp2F32", false, false, 24, loopExp2F32},
 	{"exp2", dtype.F64, dtype.F64, "Exp2F64", false, false, 41, loopExp2F64},

@@ -669,8 +669,7 @@ INLINE f32 scaleF32(f32 y, f32 rounded) {
   u32 half = (fields >> 1);
   return Mul_f32(Mul_f32(y, Float32frombits((half << 23))), Float32frombits(((fields - half) << 23)));
 }
-INLINE f32 expBoundedF32(f32 x) {
-  f32 rounded = mad_f32(x, 0x1.715476p+00f, 0x1.8001fcp+23f);
+INLINE f32 expAtF32(f32 x, f32 rounded) {
   f32 y = scaleF32((0x1p+00f + expm1NearF32(lessLn2F32(x, (rounded - 0x1.8001fcp+23f)))), rounded);
   if ((x < -0x1.ap+06f)) {
     return 0x0p+00f;
@@ -678,7 +677,7 @@ INLINE f32 expBoundedF32(f32 x) {
   return y;
 }
 INLINE f32 ExpF32(f32 x) {
-  return expBoundedF32(atMost_f32(x, 0x1.64p+06f));
+  return expAtF32(x, BitcastI32(Minimum_i32(BitcastF32(mad_f32(x, 0x1.715476p+00f, 0x1.8001fcp+23f)), BitcastF32(0x1.8002fcp+23f))));
 }
 INLINE f64 expTailF64(f64 r) {
   return Mul_f64(Mul_f64(r, r), mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(mad_f64(0x1.1ee9bc4d97c77p-29, r, 0x1.af5f6fb1a9aap-26), r, 0x1.27e535e6bdb4ep-22), r, 0x1.71ddf7fa9a0d5p-19), r, 0x1.a01a017ba8f58p-16), r, 0x1.a01a01b003461p-13), r, 0x1.6c16c16c1f1a4p-10), r, 0x1.111111110f671p-07), r, 0x1.555555555553ep-05), r, 0x1.5555555555559p-03), r, 0x1p-01));
@@ -751,8 +750,11 @@ INLINE f64 CoshF64(f64 x) {
   f64 half = halfExp(AbsF64(x));
   return (half + (0x1p-02 / half));
 }
+INLINE f32 expFallingF32(f32 x) {
+  return expAtF32((-x), mad_f32(x, -0x1.715476p+00f, 0x1.8001fcp+23f));
+}
 INLINE f32 SigmoidF32(f32 x) {
-  f32 e = expBoundedF32((-AbsF32(x)));
+  f32 e = expFallingF32(AbsF32(x));
   return (WhereF32(bit((x < 0x0p+00f)), e, 0x1p+00f) / (0x1p+00f + e));
 }
 INLINE f64 SigmoidF64(f64 x) {
@@ -778,7 +780,7 @@ INLINE f32 log1pNormalF32(f32 x) {
   return logSplitF32(exponentF32(sum), fractionF32(sum), ((x - (sum - 0x1p+00f)) / sum));
 }
 INLINE f32 SoftplusF32(f32 x) {
-  return (WhereF32(bit((x > 0x0p+00f)), x, 0x0p+00f) + log1pNormalF32(expBoundedF32((-AbsF32(x)))));
+  return (WhereF32(bit((x > 0x0p+00f)), x, 0x0p+00f) + log1pNormalF32(expFallingF32(AbsF32(x))));
 }
 INLINE u64 normalF64(f64 x) {
   return (Float64bits(Mul_f64(x, WhereF64(bit((x < 0x1p-1022)), 0x1p+54, 0x1p+00))) + 2638147582215219ull);
@@ -861,7 +863,7 @@ INLINE f32 ErfcF32(f32 x) {
   f32 square = Mul_f32(a, a);
   f32 high = Float32frombits((Float32bits(a) & ~ 4095u));
   f32 lost = mad_f32((a - high), (a + high), (Mul_f32(high, high) - square));
-  f32 y = Mul_f32(Mul_f32(t, (p - Mul_f32(p, lost))), expBoundedF32((-square)));
+  f32 y = Mul_f32(Mul_f32(t, (p - Mul_f32(p, lost))), expFallingF32(square));
   return WhereF32(bit((x < 0x0p+00f)), (0x1p+01f - y), y);
 }
 INLINE f32 sinAheadF32(f32 x, u32 ahead) {

@@ -57,12 +57,15 @@ func scaleF64(y, rounded float64) float64 {
 	return Mul(Mul(y, math.Float64frombits(half<<52)), math.Float64frombits((fields-half)<<52))
 }
 
-// ExpF32 is e^x.
-func ExpF32(x float32) float32 { return expBoundedF32(atMost(x, 89)) }
+// ExpF32 is e^x. It bounds k rather than x, which takes one instruction: the remainder then overflows, or stays NaN.
+func ExpF32(x float32) float32 {
+	return expAtF32(x, BitcastI32(Minimum(BitcastF32(mad(x, math.Log2E, expRounder32)), BitcastF32(expRounder32+128))))
+}
 
-// expBoundedF32 is for x ≤ 89.
-func expBoundedF32(x float32) float32 {
-	rounded := mad(x, math.Log2E, expRounder32)
+// expFallingF32 is e^-x, for an x that is not negative.
+func expFallingF32(x float32) float32 { return expAtF32(-x, mad(x, -math.Log2E, expRounder32)) }
+
+func expAtF32(x, rounded float32) float32 {
 	y := scaleF32(1+expm1NearF32(lessLn2F32(x, rounded-expRounder32)), rounded)
 	if x < -104 {
 		return 0
@@ -143,7 +146,7 @@ func CoshF64(x float64) float64 {
 
 // SigmoidF32 exponentiates only negative numbers, so nothing overflows.
 func SigmoidF32(x float32) float32 {
-	e := expBoundedF32(-AbsF32(x))
+	e := expFallingF32(AbsF32(x))
 	return WhereF32(bit(x < 0), e, 1) / (1 + e)
 }
 
@@ -155,7 +158,7 @@ func SigmoidF64(x float64) float64 {
 
 // SoftplusF32 is log(1 + e^x).
 func SoftplusF32(x float32) float32 {
-	return WhereF32(bit(x > 0), x, 0) + log1pNormalF32(expBoundedF32(-AbsF32(x)))
+	return WhereF32(bit(x > 0), x, 0) + log1pNormalF32(expFallingF32(AbsF32(x)))
 }
 
 // SoftplusF64 is SoftplusF32 for f64.
@@ -210,6 +213,6 @@ func ErfcF32(x float32) float32 {
 	square := Mul(a, a)
 	high := math.Float32frombits(math.Float32bits(a) &^ 0xfff)
 	lost := mad(a-high, a+high, Mul(high, high)-square)
-	y := Mul(Mul(t, p-Mul(p, lost)), expBoundedF32(-square))
+	y := Mul(Mul(t, p-Mul(p, lost)), expFallingF32(square))
 	return WhereF32(bit(x < 0), 2-y, y)
 }

@@ -146,6 +146,15 @@ func (l *lowering) compareByCutting(v *kernel.Value) (*Reg, bool) {
 	return before, true
 }
 
+// stretches makes a loop over runs of some length.
+func (b *builder) stretches(from, to *Reg, length int64, build func(from, to *Reg)) {
+	count := b.apply("quot", dtype.I64, b.add(b.subtract(to, from), b.integer(length-1)), b.integer(length))
+	b.loop(Repeat, b.integer(0), count, func(stretch *Reg) {
+		first := b.add(from, b.multiply(stretch, b.integer(length)))
+		build(first, b.apply("minimum", dtype.I64, b.add(first, b.integer(length)), to))
+	})
+}
+
 // indicesFirst lowers what it can of the index arithmetic that some lists use, as a block begins. Until something has
 // an effect, the block may still be cut.
 func (l *lowering) indicesFirst(lists ...[]*kernel.Value) {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/kernel"
-	"github.com/tdsl/tdsl/internal/op"
 )
 
 // The widths of blocks. A few dozen registers of blockLanes fit the first-level cache, and an instruction's fixed cost
@@ -22,16 +21,20 @@ const (
 type lowering struct {
 	builder
 	kernel *kernel.Kernel
-	box    struct{ rowFrom, rowTo, colFrom, colTo, part, band *Reg }
+	box    struct{ rowFrom, rowTo, colFrom, colTo, part, band, drain *Reg }
 
 	row, col value
 	values   []value                  // by ID
 	exits    map[*kernel.Value][]*Reg // of each Loop
 	totals   map[*kernel.Value]*Reg   // of the Reduces and Scans of the sweep in hand
-	scratch  map[*kernel.Value]int    // the buffer of each kept value
-	tiles    map[*kernel.Value]int    // and of each Load that lies across the lanes
-	kept     []*kernel.Value
-	local    map[*kernel.Value]bool // the values that the sweep in hand has lowered, and whether cheaply
+	escapes  map[*kernel.Value]bool
+	kept     map[*kernel.Value]keeping
+	tiles    map[*kernel.Value]int  // the buffer of each Load that lies across the lanes
+	local    map[*kernel.Value]bool // the values that the loop in hand has lowered, and whether cheaply
+
+	queued    *kernel.Value // the Atomic whose updates wait for a second pass
+	batch     int           // if not 0, so many rows go through each phase together
+	batchFrom *Reg
 
 	mayCut bool
 	cuts   map[*Reg]bool
@@ -39,20 +42,24 @@ type lowering struct {
 
 // Lower lowers a kernel.
 func Lower(k *kernel.Kernel) *Program {
-	root, program := &scope{}, Program{AlongRows: k.Schedule.Lanes == kernel.AlongRows, Width: width(k), Cuttable: cuttable(k)}
+	root, queued := &scope{}, worthQueueing(k)
 	l := &lowering{
-		builder: builder{Program: program, root: root, current: root, known: map[computation]*Reg{}},
-		kernel:  k, values: make([]value, k.Values), kept: k.Kept(),
-		exits: map[*kernel.Value][]*Reg{}, scratch: map[*kernel.Value]int{}, tiles: map[*kernel.Value]int{},
+		builder: builder{root: root, current: root, known: map[computation]*Reg{}},
+		kernel:  k, values: make([]value, k.Values), escapes: escaping(k),
+		exits: map[*kernel.Value][]*Reg{}, kept: map[*kernel.Value]keeping{}, tiles: map[*kernel.Value]int{},
 	}
+	l.AlongRows, l.Width = k.Schedule.Lanes == kernel.AlongRows, width(k)
+	l.Cuttable = !atMost(k.Cols, blockLanes) && independentColumns(k) && (queued != nil || !k.Has(kernel.Atomic))
 	l.declare()
 	l.list(k.Setup)
 	if l.AlongRows {
 		l.loop(Blocks, l.box.rowFrom, l.box.rowTo, l.blockOfRows)
+	} else if queued != nil {
+		l.inTwoPasses(queued)
 	} else {
 		l.startBand()
 		l.copyTiles()
-		l.loop(Repeat, l.box.rowFrom, l.box.rowTo, func(row *Reg) { l.phases(l.uniform(row)) })
+		l.rows()
 	}
 	l.Body = branch(prune(root.body, make([]bool, l.Regs)))
 	return new(l.Program)
@@ -68,14 +75,14 @@ func width(k *kernel.Kernel) int {
 	return columnLanes
 }
 
-// cuttable reports whether a row's columns have nothing to do with each other, and are more than a block.
-func cuttable(k *kernel.Kernel) bool {
+// independentColumns reports whether a row's columns have nothing to do with each other, Atomics apart.
+func independentColumns(k *kernel.Kernel) bool {
 	for _, phase := range k.Phases {
 		if slices.ContainsFunc(phase.Row, (*kernel.Value).IsSink) {
 			return false
 		}
 	}
-	return !atMost(k.Cols, blockLanes) && !slices.ContainsFunc([]kernel.Kind{kernel.Reduce, kernel.Scan, kernel.Part, kernel.Atomic}, k.Has)
+	return !slices.ContainsFunc([]kernel.Kind{kernel.Reduce, kernel.Scan, kernel.Part}, k.Has)
 }
 
 // atMost reports whether an extent is known to be no more than n.
@@ -85,9 +92,9 @@ func atMost(extent *kernel.Value, n int64) bool {
 
 func (l *lowering) declare() {
 	for _, buffer := range l.kernel.Buffers {
-		l.Buffers = append(l.Buffers, Buffer{Name: buffer.Name, DType: stored(buffer.DType)})
+		l.Buffers = append(l.Buffers, Buffer{Name: buffer.Name, DType: stored(buffer.DType), NoAlias: buffer.NoAlias})
 	}
-	for _, bound := range []**Reg{&l.box.rowFrom, &l.box.rowTo, &l.box.colFrom, &l.box.colTo, &l.box.part, &l.box.band} {
+	for _, bound := range []**Reg{&l.box.rowFrom, &l.box.rowTo, &l.box.colFrom, &l.box.colTo, &l.box.part, &l.box.band, &l.box.drain} {
 		*bound = l.register(dtype.I64, false, l.root)
 		l.Box = append(l.Box, *bound)
 	}
@@ -96,26 +103,6 @@ func (l *lowering) declare() {
 	}
 	for _, d := range l.kernel.Scalars {
 		l.Scalars = append(l.Scalars, l.register(stored(d), false, l.root))
-	}
-}
-
-func (l *lowering) blockOfRows(first *Reg) {
-	l.row = l.counting(first)
-	var lists [][]*kernel.Value
-	for _, phase := range l.kernel.Phases {
-		lists = append(lists, phase.Row, phase.Sweep)
-	}
-	l.indicesFirst(lists...)
-	l.phases(l.row)
-}
-
-func (l *lowering) phases(row value) {
-	l.row = row
-	for _, phase := range l.kernel.Phases {
-		l.list(phase.Row)
-		if len(phase.Sweep) > 0 {
-			l.sweep(phase.Sweep)
-		}
 	}
 }
 
@@ -129,13 +116,13 @@ func (l *lowering) list(values []*kernel.Value) {
 
 func (l *lowering) has(v *kernel.Value) bool { return l.values[v.ID] != value{} }
 
-// get gives a value. One that is missing belongs to an earlier sweep, which either kept it or found it cheap to repeat.
+// get gives a value. One that is missing belongs to an earlier loop, which either kept it or found it cheap to repeat.
 func (l *lowering) get(v *kernel.Value) value {
 	if l.has(v) {
 		return l.values[v.ID]
 	}
-	if buffer, ok := l.scratch[v]; ok {
-		l.set(v, value{reg: l.load(v.DType, l.keptAt(buffer))})
+	if kept, ok := l.kept[v]; ok {
+		l.set(v, value{reg: l.load(v.DType, l.keptAt(kept))})
 	} else {
 		l.lower(v)
 	}
@@ -222,24 +209,6 @@ func (b *builder) load(d dtype.DType, at Address) *Reg {
 func (b *builder) store(d dtype.DType, at Address, args ...*Reg) {
 	args[0] = b.pack(d, args[0])
 	b.effect(&Instr{Kind: Store, Wide: at.varies() || slices.ContainsFunc(args, isWide), At: at, Args: args})
-}
-
-// atomic needs no atomic instruction, since one goroutine makes all the updates of any element.
-func (l *lowering) atomic(v *kernel.Value) {
-	index, d, update := l.get(v.Args[0]), v.DType, l.reg(v.Args[1])
-	at := l.address(v.N, index)
-	switch {
-	case v.Monoid == op.Last:
-		l.store(d, at, update)
-	case at.Stride.Is(1) || l.block == nil:
-		l.store(d, at, l.operate(v.Monoid.Op(), d, d, l.load(d, at), update))
-	default:
-		in := &Instr{Kind: Update, Wide: true, Monoid: v.Monoid, Args: []*Reg{l.widen(update)}}
-		in.At = Address{Buffer: v.N, Index: l.widen(l.inRegister(index, v.Args[0].DType))}
-		in.Func = function(v.Monoid.Op().String(), held(d), held(d))
-		in.Chain = around(d, in.Func)
-		l.effect(in)
-	}
 }
 
 // serialLoop lowers a Loop. Its carries are all wide if anything that enters it is.

@@ -6,8 +6,8 @@ import (
 )
 
 // Fields lists a box's numbers in the order of Program.Box.
-func (b Box) Fields() [6]int64 {
-	return [...]int64{b.RowFrom, b.RowTo, b.ColFrom, b.ColTo, b.Part, b.Band}
+func (b Box) Fields() [7]int64 {
+	return [...]int64{b.RowFrom, b.RowTo, b.ColFrom, b.ColTo, b.Part, b.Band, b.Drain}
 }
 
 // Inputs lists the registers that differ from run to run and that the executor sets.

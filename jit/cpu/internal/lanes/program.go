@@ -9,6 +9,8 @@
 //     is cut short where the quotient would change.
 //     So it is where a comparison would change, and then only the chosen side of a selection is computed.
 //   - An operand that lies across the lanes is first copied, a tile at a time, along its own grain.
+//   - Short rows go through their phases in batches, so that what each computes once is done in lanes too.
+//   - A sweep that computes much fetches the memory that the other sweeps will only stream through.
 //   - Whatever does not change in a loop is computed before it, and nothing is computed twice.
 //   - The 16-bit floats live in f32 registers, and are rounded after each operation. Bool is U8.
 package lanes
@@ -22,26 +24,33 @@ import (
 )
 
 // A Box is the share of a launch that one run of a program does. It lies within one part and one band.
-type Box struct{ RowFrom, RowTo, ColFrom, ColTo, Part, Band int64 }
+type Box struct {
+	RowFrom, RowTo, ColFrom, ColTo, Part, Band int64
+	Drain                                      int64 // 0, or 1: see Program.Queued
+}
 
 // A Program is a lowered kernel.
 type Program struct {
-	AlongRows bool     // which axis the lanes lie along
-	Width     int      // the most lanes in a block
-	Cuttable  bool     // a box may have any of the columns, and not just a whole part
-	Tiled     bool     // a box may have at most TileRows rows
-	Buffers   []Buffer // the kernel's, then scratch
-	Box       []*Reg   // as the fields of a Box
-	Scalars   []*Reg   // the kernel's arguments
-	Consts    []*Reg
-	Regs      int // every register's ID is below this
-	Body      []*Instr
+	AlongRows bool // which axis the lanes lie along
+	Width     int  // the most lanes in a block
+	Cuttable  bool // a box may have any of the columns, and not just a whole part
+	Tiled     bool // a box may have at most TileRows rows
+	// Queued says that a box is some of one row, and runs twice. The first run leaves the indices and values of its
+	// updates in the first two scratch buffers, which the caller provides. The second has Drain set, and makes the updates.
+	Queued  bool
+	Buffers []Buffer // the kernel's, then scratch
+	Box     []*Reg   // as the fields of a Box
+	Scalars []*Reg   // the kernel's arguments
+	Consts  []*Reg
+	Regs    int // every register's ID is below this
+	Body    []*Instr
 }
 
 // A Buffer is memory that a program reads or writes.
 type Buffer struct {
 	Name      string
 	DType     dtype.DType // as in a Reg
+	NoAlias   bool        // as in a kernel
 	PerColumn int         // if not 0, the executor provides the buffer, with so many elements for each column of the box
 }
 
@@ -74,6 +83,7 @@ const (
 	Update             // the element At = Chain(that element, Args[0]), in the order of the lanes; the index is wide
 	Fold               // Dst = the lanes of Args[0] combined, in the order that FoldLanes describes
 	Scan               // each lane of Args[0] in turn is combined into the scalar Args[1], and Dst gets what that then holds
+	Fetch              // a hint that the elements At will be needed soon; they may be outside the buffer
 	Cut                // the block shrinks to Args[0] lanes, if it has more
 	Repeat             // Body, for Dst from Args[0] up to Args[1]
 	Blocks             // Body, for each block of the lanes from Args[0] up to Args[1]; Dst is its first

@@ -1,9 +1,7 @@
 package lanes
 
 import (
-	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/kernel"
@@ -37,8 +35,16 @@ func (l *lowering) sweep(values []*kernel.Value) {
 	} else {
 		l.visit(values, l.box.colFrom, l.box.colTo)
 	}
-	for _, v := range reductions {
-		l.set(v, value{reg: l.convert(held(v.DType), l.copy(l.totals[v], l.AlongRows))})
+	results := func() {
+		for _, v := range reductions {
+			l.set(v, value{reg: l.convert(held(v.DType), l.copy(l.totals[v], l.AlongRows))})
+		}
+		l.keep(reductions)
+	}
+	if l.batch > 0 {
+		l.at(l.row, value{}, results)
+	} else {
+		results()
 	}
 }
 
@@ -51,6 +57,7 @@ func (l *lowering) visit(values []*kernel.Value, from, to *Reg) {
 		if !l.AlongRows {
 			l.indicesFirst(values)
 		}
+		l.fetchAhead(values)
 		l.list(values)
 		l.keep(values)
 	})
@@ -58,15 +65,12 @@ func (l *lowering) visit(values []*kernel.Value, from, to *Reg) {
 
 // inStretches runs a sweep in which each lane has long sums of its own. They add up in f32 over each short stretch.
 func (l *lowering) inStretches(values, sums []*kernel.Value) {
-	length := l.integer(shortSum)
-	stretches := l.apply("quot", dtype.I64, l.add(l.subtract(l.box.colTo, l.box.colFrom), l.integer(shortSum-1)), length)
-	l.loop(Repeat, l.integer(0), stretches, func(stretch *Reg) {
+	l.stretches(l.box.colFrom, l.box.colTo, shortSum, func(from, to *Reg) {
 		totals := maps.Clone(l.totals)
 		for _, v := range sums {
 			l.totals[v] = l.variable(l.identity(v), true)
 		}
-		from := l.add(l.box.colFrom, l.multiply(stretch, length))
-		l.visit(values, from, l.apply("minimum", dtype.I64, l.add(from, length), l.box.colTo))
+		l.visit(values, from, to)
 		for _, v := range sums {
 			l.assign(totals[v], l.combine(op.Sum, totals[v], l.copy(l.totals[v], true)))
 		}
@@ -81,16 +85,6 @@ func (l *lowering) columns(from, to *Reg, build func()) {
 		kind, index = Repeat, l.uniform
 	}
 	l.loop(kind, from, to, func(col *Reg) { l.at(l.row, index(col), build) })
-}
-
-// at builds the code for some cells of the table, and then forgets the values that it lowered.
-func (l *lowering) at(row, col value, build func()) {
-	l.row, l.col, l.local = row, col, map[*kernel.Value]bool{}
-	build()
-	for v := range l.local {
-		l.values[v.ID] = value{}
-	}
-	l.col, l.local = value{}, nil
 }
 
 func (l *lowering) identity(v *kernel.Value) *Reg {
@@ -124,51 +118,6 @@ func (l *lowering) scan(v *kernel.Value) *Reg {
 	next := l.combine(v.Monoid, total, term)
 	l.assign(total, next)
 	return l.convert(term.DType, next)
-}
-
-// cheap reports whether a later sweep should compute v again rather than keep it: v is an index, or reads on through a
-// buffer that does not change.
-func (l *lowering) cheap(v *kernel.Value) bool {
-	for _, arg := range v.Args {
-		if cheap, local := l.local[arg]; local && !cheap {
-			return false
-		}
-	}
-	if v.Kind == kernel.Load {
-		buffer, index := l.kernel.Buffers[v.N], l.values[v.Args[0].ID]
-		return buffer.NoAlias && !buffer.Written && (index.stride.Is(1) || !index.varies())
-	}
-	return v.Kind <= kernel.Rem
-}
-
-// keep stores the values of a sweep that a later one needs.
-func (l *lowering) keep(values []*kernel.Value) {
-	for _, v := range values {
-		if cheap, local := l.local[v]; !local || cheap || !slices.Contains(l.kept, v) {
-			continue
-		}
-		if _, ok := l.scratch[v]; !ok && l.AlongRows {
-			l.scratch[v] = l.allocate("kept", v.DType, l.Width)
-		} else if !ok {
-			l.scratch[v] = l.allocate("kept", v.DType, 1)
-		}
-		l.store(v.DType, l.keptAt(l.scratch[v]), l.reg(v))
-	}
-}
-
-// allocate adds a scratch buffer.
-func (l *lowering) allocate(name string, d dtype.DType, perColumn int) int {
-	l.Buffers = append(l.Buffers, Buffer{Name: fmt.Sprint(name, len(l.Buffers)), DType: stored(d), PerColumn: perColumn})
-	return len(l.Buffers) - 1
-}
-
-// columnIn is where a scratch buffer's elements for the column in hand start.
-func (l *lowering) columnIn(buffer int) *Reg {
-	return l.multiply(l.subtract(l.col.base, l.box.colFrom), l.integer(int64(l.Buffers[buffer].PerColumn)))
-}
-
-func (l *lowering) keptAt(buffer int) Address {
-	return l.address(buffer, l.counting(l.columnIn(buffer)))
 }
 
 // startBand sets the totals of each Across to its identity. The fuser keeps bands short enough for sums in f32.

@@ -2,12 +2,15 @@
 
 // The twin of launch in native.go.
 struct launch {
-  i64 box[6];
+  i64 box[7];
   const struct slice { void *data; i64 length, capacity; } *buffers;
   const u64 *scalars;
   void *const *functions;
   void (*host)(void *function, i64 n, void *result, const void *a, const void *b);
 };
+
+// Compilers heed restrict only on the parameters of a function that they do not inline.
+#define KERNEL static __attribute__((noinline)) void
 
 #define BLOCK(T, name) T name[WIDTH] __attribute__((aligned(64)))
 
@@ -25,6 +28,8 @@ struct launch {
 // Runs the Go of the kernel's j-th host function.
 #define HOST(j, n, result, a, b) launch->host(launch->functions[j], n, result, a, b)
 
+#define FETCH(first) for (i64 i = 0; i < n; i += 64 / sizeof *(first)) __builtin_prefetch((first) + i, 0, 2)
+
 // Points p at n neighbouring elements: in the buffer if all are within the limit, and else in a copy padded with zeros.
 #define WINDOW(T, p, buffer, first, limit) \
   BLOCK(T, p##_copy); \
@@ -37,21 +42,37 @@ struct launch {
   }
 
 // Combines a block in the order that lanes.FoldLanes describes.
-#define COMBINE(OP, into, from, count) PRAGMA(omp simd) for (int j = 0; j < count; j++) into[j] = OP(into[j], (from)[j])
+#define EACH(count) PRAGMA(omp simd) for (int j = 0; j < count; j++)
 #define FOLD(T, OP, identity, terms) ({ \
   T total = identity; \
   i64 i = 0; \
   if (n >= 16) { \
-    T p[16]; \
-    PRAGMA(omp simd) for (int j = 0; j < 16; j++) p[j] = terms[j]; \
-    for (i = 16; i + 16 <= n; i += 16) { COMBINE(OP, p, terms + i, 16); } \
-    COMBINE(OP, p, p + 8, 8); \
-    COMBINE(OP, p, p + 4, 4); \
-    total = OP(OP(p[0], p[2]), OP(p[1], p[3])); \
+    T low[8], high[8]; \
+    EACH(8) low[j] = OP(identity, terms[j]), high[j] = OP(identity, terms[j + 8]); \
+    for (i = 16; i + 16 <= n; i += 16) { EACH(8) low[j] = OP(low[j], terms[i + j]), high[j] = OP(high[j], terms[i + j + 8]); } \
+    EACH(8) low[j] = OP(low[j], high[j]); \
+    EACH(4) low[j] = OP(low[j], low[j + 4]); \
+    total = OP(OP(low[0], low[2]), OP(low[1], low[3])); \
   } \
   for (; i < n; i++) total = OP(total, terms[i]); \
   total; \
 })
+
+// Finds the greatest or least f32 by three extremes of the bits, each of which takes one instruction. Bits grow with
+// the magnitude, on to the NaNs, and the signed ones are the negative floats.
+INLINE f32 extreme(int greatest, const f32 *terms, i64 n) {
+  i32 positive = -1;
+  u32 negative = 0, smallest = -1;
+  for (i64 i = 0; i < n; i++) {
+    u32 bits = Float32bits(terms[i]);
+    positive = (i32)bits > positive ? (i32)bits : positive;
+    negative = bits > negative ? bits : negative;
+    smallest = bits < smallest ? bits : smallest;
+  }
+  if (positive > 0x7f800000 || negative > 0xff800000) return __builtin_nanf("");
+  if (greatest) return Float32frombits(positive >= 0 ? positive : smallest);
+  return Float32frombits(negative >> 31 ? negative : smallest);
+}
 
 INLINE u8 any(const u8 *conditions, i64 n) {
   u8 found = 0;

@@ -93,7 +93,7 @@ func options() []string {
 
 // gccOptions make GCC vectorise loops of unknown length, and mingle the instructions of an unrolled one.
 // A second, narrower loop for the last few lanes would double its time.
-var gccOptions = []string{"-fvect-cost-model=unlimited", "-fschedule-insns", "-fsched-pressure", "--param=vect-epilogues-nomask=0"}
+var gccOptions = []string{"-fvect-cost-model=unlimited", "-fschedule-insns", "-fsched-pressure", "-fno-tree-loop-distribute-patterns", "--param=vect-epilogues-nomask=0"}
 
 func (c *Compiler) run(input string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

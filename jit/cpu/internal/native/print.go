@@ -30,10 +30,16 @@ func printProgram(program *lanes.Program) *printer {
 	stages := arrange(p.Body)
 	findArrays(stages, p.arrays)
 	p.line("enum { WIDTH = %d };\n", p.Width)
-	p.block("void run(const struct launch *launch)", func() {
-		p.arguments()
+	var parameters, arguments []string
+	for i, b := range p.Buffers {
+		parameters = append(parameters, cType(b.DType)+map[bool]string{true: " *restrict ", false: " *"}[b.NoAlias]+p.buffer(i))
+		arguments = append(arguments, fmt.Sprintf("launch->buffers[%d].data", i))
+	}
+	p.block("KERNEL kernel("+strings.Join(append(parameters, "const struct launch *launch"), ", ")+")", func() {
+		p.inputs()
 		p.stages(stages)
 	})
+	p.line("\nvoid run(const struct launch *launch) { kernel(%s); }", strings.Join(append(arguments, "launch"), ", "))
 	return p
 }
 
@@ -65,16 +71,22 @@ func (p *printer) buffer(n int) string {
 	return p.Buffers[n].Name + "_"
 }
 
-func (p *printer) arguments() {
-	for i, b := range p.Buffers {
-		p.line("%s *const %s = launch->buffers[%d].data;", cType(b.DType), p.buffer(i), i)
-	}
-	for i, name := range []string{"rowFrom", "rowTo", "colFrom", "colTo", "part", "band"} {
-		p.names[p.Box[i]] = name
-		p.line("const i64 %s = launch->box[%d];", name, i)
+func (p *printer) inputs() {
+	used := map[*lanes.Reg]bool{}
+	lanes.Walk(p.Body, func(in *lanes.Instr) {
+		for _, r := range in.Operands() {
+			used[r] = true
+		}
+	})
+	for i, name := range []string{"rowFrom", "rowTo", "colFrom", "colTo", "part", "band", "drain"} {
+		if p.names[p.Box[i]] = name; used[p.Box[i]] {
+			p.line("const i64 %s = launch->box[%d];", name, i)
+		}
 	}
 	for i, r := range p.Scalars {
-		p.line("const %s %s = %s;", cType(r.DType), p.name(r), fromBits(r.DType, fmt.Sprintf("launch->scalars[%d]", i)))
+		if used[r] {
+			p.line("const %s %s = %s;", cType(r.DType), p.name(r), fromBits(r.DType, fmt.Sprintf("launch->scalars[%d]", i)))
+		}
 	}
 }
 

@@ -66,9 +66,9 @@ func vectorises(in *lanes.Instr) bool {
 	case lanes.Apply:
 		return in.Func.Guarded || !in.Func.Host && !divides(in)
 	case lanes.Load:
-		return in.At.Stride.Is(1) || in.At.Stride != nil && in.At.Limit == nil
+		return in.At.Stride.Is(1) || in.At.Stride.Is(-1) && in.At.Limit == nil
 	case lanes.Store:
-		return len(in.Args) == 1 && in.At.Stride != nil && in.At.Stride.Const && !in.At.Stride.Is(0)
+		return len(in.Args) == 1 && in.At.Stride.Is(1)
 	}
 	return in.Kind == lanes.Move || in.Kind == lanes.Ramp
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/op"
 	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
 )
 
@@ -101,6 +102,10 @@ func (p *printer) wide(in *lanes.Instr) {
 		condition = fmt.Sprintf("if (any(%s, n)) ", p.name(in.Args[1]))
 	}
 	switch {
+	case in.Kind == lanes.Fetch:
+		p.line("FETCH(%s + %s);", p.buffer(in.At.Buffer), p.name(in.At.Index))
+	case in.Kind == lanes.Fold && in.Dst.DType == dtype.F32 && in.Monoid >= op.Max:
+		p.line("%s = extreme(%d, %s, n);", p.target(in.Dst), dtype.FromBool(in.Monoid == op.Max), p.name(in.Args[0]))
 	case in.Kind == lanes.Fold:
 		d := in.Dst.DType
 		p.line("%s = FOLD(%s, %s, %s, %s);", p.target(in.Dst), cType(d), in.Func.Name, literal(d, in.Monoid.Identity(d)), p.name(in.Args[0]))

@@ -106,6 +106,9 @@ func first[T any](m *machine, p place, n int) []T { return unsafe.Slice(at[T](m,
 
 func (c *Code) assemble(steps []step, body []*lanes.Instr) []step {
 	for _, in := range body {
+		if in.Kind == lanes.Fetch {
+			continue // Go has no such instruction
+		}
 		steps = append(steps, c.step(in))
 		if in.Body == nil {
 			steps = c.spread(steps, in.Dst)

@@ -1,0 +1,63 @@
+package lanes
+
+import (
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/kernel"
+)
+
+func sweepCost(sweep []*kernel.Value) (cost int) {
+	kernel.Walk(sweep, func(v *kernel.Value) {
+		if v.Kind == kernel.Map {
+			cost += v.Op.Cost()
+		}
+	})
+	return cost
+}
+
+// fetchAhead lets memory work during the costliest sweep, when it would stand idle. A softmax waits for memory as it
+// finds a maximum, and again as it stores; between the two it can fetch this row's results and the next row's operands.
+func (l *lowering) fetchAhead(sweep []*kernel.Value) {
+	k := l.kernel
+	isThis := func(phase kernel.Phase) bool { return slices.Equal(phase.Sweep, sweep) }
+	costliest := slices.MaxFunc(k.Phases, func(a, b kernel.Phase) int { return sweepCost(a.Sweep) - sweepCost(b.Sweep) })
+	if !isThis(costliest) || l.batch > 0 || k.Schedule.Split {
+		return
+	}
+	here, met := slices.IndexFunc(k.Phases, isThis), map[int]bool{}
+	for i, phase := range k.Phases {
+		for _, v := range phase.Sweep {
+			if streams(v) && !met[v.N] {
+				met[v.N] = true
+				l.fetch(v, i-here)
+			}
+		}
+	}
+}
+
+// fetch fetches for an access that comes some sweeps later than this one, or earlier.
+func (l *lowering) fetch(v *kernel.Value, later int) {
+	index, _ := l.linear(l.get(v.Args[0]))
+	cols := l.convert(dtype.I64, l.reg(l.kernel.Cols))
+	switch width := l.integer(int64(l.Width)); {
+	case l.AlongRows && l.Width == narrowLanes && index.stride == cols:
+		// The block's rows are one run of memory. Each column fetches its share of the next block's.
+		index.base = l.add(l.subtract(index.base, l.col.base), l.multiply(l.add(cols, l.col.base), width))
+	case l.AlongRows || !index.stride.Is(1) || later == 0:
+		return
+	case later < 0:
+		index.base = l.add(index.base, cols)
+	}
+	l.effect(&Instr{Kind: Fetch, Wide: true, At: l.address(v.N, l.counting(index.base))})
+}
+
+// streams reports whether v is a Load or Store that goes on through memory, along a row and from one row to the next.
+func streams(v *kernel.Value) bool {
+	if v.Kind != kernel.Load && v.Kind != kernel.Store {
+		return false
+	}
+	along, ok := slope(v.Args[0], kernel.Col, map[*kernel.Value]int64{})
+	down, _ := slope(v.Args[0], kernel.Row, map[*kernel.Value]int64{})
+	return ok && along == 1 && down > 1
+}

@@ -1,0 +1,72 @@
+package lanes
+
+import (
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/kernel"
+)
+
+// batchCells is the size of a batch of rows, which stays in the first-level cache from one phase to the next.
+const batchCells = 2048
+
+// blockOfRows runs the phases with a row in each lane.
+func (l *lowering) blockOfRows(first *Reg) {
+	l.row = l.counting(first)
+	var lists [][]*kernel.Value
+	for _, phase := range l.kernel.Phases {
+		lists = append(lists, phase.Row, phase.Sweep)
+	}
+	l.indicesFirst(lists...)
+	l.phases(l.row)
+}
+
+func (l *lowering) phases(row value) {
+	l.row = row
+	for _, phase := range l.kernel.Phases {
+		l.list(phase.Row)
+		if len(phase.Sweep) > 0 {
+			l.sweep(phase.Sweep)
+		}
+	}
+}
+
+// rows runs the phases with lanes along the columns.
+func (l *lowering) rows() {
+	if l.batch = l.batchRows(); l.batch == 0 {
+		l.loop(Repeat, l.box.rowFrom, l.box.rowTo, func(row *Reg) { l.phases(l.uniform(row)) })
+		return
+	}
+	l.stretches(l.box.rowFrom, l.box.rowTo, int64(l.batch), l.batchOfRows)
+}
+
+// batchRows is 0 unless rows are short and work on their own reductions. Each is then mostly one chain of scalar
+// instructions, in which every step waits for the last.
+func (l *lowering) batchRows() int {
+	k, cols := l.kernel, l.box.colTo
+	computes := func(phase kernel.Phase) bool {
+		return slices.ContainsFunc(phase.Row, func(v *kernel.Value) bool { return v.Kind == kernel.Map || v.Kind == kernel.Loop })
+	}
+	if !cols.Const || cols.Bits > blockLanes || atMost(k.Rows, 1) || k.Has(kernel.Atomic) || !k.Has(kernel.Reduce) ||
+		!slices.ContainsFunc(k.Phases, computes) {
+		return 0
+	}
+	return min(blockLanes, (batchCells/int(cols.Bits)+15)&^15)
+}
+
+// batchOfRows takes all the rows through each list before the next. What a row computes once has a row in each lane.
+func (l *lowering) batchOfRows(from, to *Reg) {
+	l.batchFrom = from
+	for _, phase := range l.kernel.Phases {
+		l.loop(Blocks, from, to, func(first *Reg) {
+			l.at(l.counting(first), value{}, func() {
+				l.indicesFirst(phase.Row)
+				l.list(phase.Row)
+				l.keep(phase.Row)
+			})
+		})
+		l.loop(Repeat, from, to, func(row *Reg) {
+			l.row = l.uniform(row)
+			l.sweep(phase.Sweep)
+		})
+	}
+}

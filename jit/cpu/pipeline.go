@@ -1,0 +1,47 @@
+package cpu
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/jit/cpu/internal/cores"
+)
+
+const (
+	queuedCols = 1 << 14 // in a box
+	roundBoxes = 8
+	queueBytes = 8 * queuedCols
+)
+
+// A queue holds the indices and values of one box's updates.
+type queue [2][queueBytes]byte
+
+var queues = sync.Pool{New: func() any { return new(queue) }}
+
+// pipeline runs a scatter. Its updates must be made in order, by one core, but the others can prepare them: while the
+// boxes of one round fill their queues, one task drains those of the round before.
+func pipeline(c code, g grid, buffers [][]byte, scalars []dtype.Bits) {
+	var waiting [2 * roundBoxes]*queue
+	run := func(i int, drain int64) {
+		box, q := g.box(i), waiting[i%len(waiting)]
+		box.Drain = drain
+		c.Run(box, append(slices.Clip(buffers), q[0][:], q[1][:]), scalars)
+	}
+	for first := 0; first < g.boxes()+roundBoxes; first += roundBoxes {
+		filling := max(0, min(roundBoxes, g.boxes()-first))
+		draining := min(first, 1)
+		cores.Spread(draining+filling, func(task int) {
+			if task >= draining {
+				i := first + task - draining
+				waiting[i%len(waiting)] = queues.Get().(*queue)
+				run(i, 0)
+				return
+			}
+			for i := first - roundBoxes; i < min(first, g.boxes()); i++ {
+				run(i, 1)
+				queues.Put(waiting[i%len(waiting)])
+			}
+		})
+	}
+}
