@@ -169,7 +169,7 @@ func (b *block) launchedLoop(t *task) {
 	b.notes = append(b.notes, &note{what: "loop", turns: body.Count, lines: sourceLines([]*graph.Node{n})})
 	inner.turn(carries, nexts)
 	b.notes = append(b.notes, &note{what: "end of loop"})
-	b.add(&plan.Loop{Count: body.Count, Steps: inner.steps}, used...)
+	b.add(&plan.Loop{Count: body.Count, Steps: inner.steps, Label: sourceLines([]*graph.Node{n})}, used...)
 	b.finished(t)
 	for i, s := range used[:len(body.Next)] {
 		s.carries--

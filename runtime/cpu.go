@@ -150,7 +150,13 @@ func (f *frame) hostMemory(into [][]byte, ids []plan.BufferID) [][]byte {
 }
 
 func (*processor) loop(f *frame, step *plan.Loop, body []action) func() error {
-	return func() error { return f.repeat(step.Count, body) }
+	return func() (err error) {
+		for turn := 0; turn < step.Count && len(body) > 0 && err == nil; turn++ {
+			f.meter.reached(step, turn)
+			err = f.runAll(body)
+		}
+		return err
+	}
 }
 
 func (*processor) run(f *frame) error { return f.runAll(f.actions) }

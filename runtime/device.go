@@ -14,10 +14,11 @@ import (
 // A Device is the CPU or a GPU. It is safe for concurrent use.
 type Device struct {
 	description
-	machine machine
-	pool    *pool
-	strict  bool
-	profile *profile // nil unless asked for
+	machine  machine
+	pool     *pool
+	strict   bool
+	profile  *profile // nil unless asked for
+	progress func(label string, turn, count int)
 
 	launches atomic.Int64
 	programs sync.Map // the set of *Program that hold resources
@@ -38,6 +39,7 @@ func newDevice(m machine, options Options) *Device {
 		limit = min(limit, options.Memory)
 	}
 	d.pool = newPool(m, d.name, limit)
+	d.progress = options.Progress
 	if options.Profile {
 		d.profile = &profile{timings: map[[2]string]*Timing{}}
 	}

@@ -67,6 +67,7 @@ func (q *queue) pace(c *cuda.Context, cost time.Duration) (err error) {
 type gpuLoop struct {
 	gpu     *gpu
 	frame   *frame
+	loop    *plan.Loop
 	count   int
 	body    []action
 	size    int // of one turn
@@ -89,7 +90,7 @@ type replay struct {
 }
 
 func (g *gpu) loop(f *frame, step *plan.Loop, body []action) func() error {
-	l := &gpuLoop{gpu: g, frame: f, count: step.Count, body: body}
+	l := &gpuLoop{gpu: g, frame: f, loop: step, count: step.Count, body: body}
 	l.size, l.onHost = summarize(body)
 	plan.Walk(step.Steps, func(s plan.Step) {
 		for _, use := range uses(s) {
@@ -116,11 +117,13 @@ func (l *gpuLoop) run() error {
 	}
 	l.capture(r, left)
 	for ; r.graph != nil && left >= r.turns; left -= r.turns {
+		l.frame.meter.reached(l.loop, l.count-left)
 		if err := l.step(r.graph.Launch, time.Duration(r.turns)*r.turnTime); err != nil {
 			return err
 		}
 	}
 	for ; left > 0; left-- {
+		l.frame.meter.reached(l.loop, l.count-left)
 		if err := l.turn(r.turnTime / time.Duration(len(l.body))); err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ type frame struct {
 	*Program
 	actions []action
 	queue   queue // on a GPU
+	meter   meter
 
 	ctx     context.Context
 	spans   []span    // by BufferID
@@ -82,7 +83,7 @@ func (f *frame) bind(steps []plan.Step) []action {
 		if loop, ok := step.(*plan.Loop); ok {
 			body := f.bind(loop.Steps)
 			size, onHost := summarize(body)
-			actions[i] = action{f.device.machine.loop(f, loop, body), repeated(size, loop.Count), onHost}
+			actions[i] = action{f.metered(loop, f.device.machine.loop(f, loop, body)), repeated(size, loop.Count), onHost}
 			continue
 		}
 		t := f.tasks[step]

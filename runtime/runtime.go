@@ -36,6 +36,10 @@ type Options struct {
 	Deterministic bool         // float scatters give the same bits on every run
 	Profile       bool         // time every step: see Device.Profile
 	Warn          func(string) // told when auto passes over a GPU; may be nil
+
+	// Progress, if not nil, is told every so often how far a plan's outermost Loop has come, and then that it has
+	// ended, by a turn equal to the count.
+	Progress func(label string, turn, count int)
 }
 
 // A machine is what differs between devices.

@@ -48,10 +48,16 @@ func (l *progressLine) erase() {
 	}
 }
 
+// updateFromDevice is for the loops that run as a whole on the device, which the interpreter does not see turn.
+func (l *progressLine) updateFromDevice(place string, turn, count int) {
+	l.update(lang.Progress{Place: place, Turn: turn, Count: count, Done: turn == count})
+}
+
 func (l *progressLine) update(p lang.Progress) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch elapsed := time.Since(l.started); {
+	case !l.started.IsZero() && p.Place != l.first.Place: // a loop inside the one that is shown
 	case p.Done:
 		l.erase()
 		l.started = time.Time{}
@@ -69,7 +75,8 @@ func describeProgress(p lang.Progress, turnsPerSecond float64) string {
 	if p.Count <= 0 || turnsPerSecond <= 0 {
 		return fmt.Sprintf("%s  turn %d", p.Place, p.Turn)
 	}
-	filled := min(width, int(width*float64(p.Turn)/float64(p.Count)))
+	done := min(1, float64(p.Turn)/float64(p.Count))
+	filled := int(width * done)
 	left := time.Duration(min(1e9, 1+float64(p.Count-p.Turn)/turnsPerSecond)) * time.Second
-	return fmt.Sprintf("%s  %s%s  %d/%d  %v left", p.Place, strings.Repeat("█", filled), strings.Repeat("░", width-filled), p.Turn, p.Count, left)
+	return fmt.Sprintf("%s  %s%s  %.0f%%  %v left", p.Place, strings.Repeat("█", filled), strings.Repeat("░", width-filled), 100*done, left)
 }

@@ -140,6 +140,14 @@ func TestInterruptLosesNoVariable(t *testing.T) {
 	assert.Equal(t, 0, c.status())
 }
 
+func TestLoopOnTheDeviceShowsProgress(t *testing.T) {
+	t.Parallel()
+	c := startConsole(t, t.TempDir(), nil, "eval", "x = rand(1000); for i in range(1000000000) { x = softmax(x) }; sum(x)")
+	c.expect(`<eval>:1 .*\d+% .* left`)
+	c.send(ctrlC)
+	assert.Equal(t, 130, c.status())
+}
+
 func TestNoColor(t *testing.T) {
 	t.Parallel()
 	color := regexp.MustCompile(`\x1b\[(\d+;)*[349][0-8][;m]`)

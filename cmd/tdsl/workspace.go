@@ -29,20 +29,22 @@ type workspace struct {
 }
 
 func (s *settings) open(args map[string]string) (*workspace, error) {
-	e, err := engine.Open(runtime.Options{
+	device := runtime.Options{
 		Device: s.Device, Memory: int(s.Memory), TF32: s.TF32, Deterministic: s.Deterministic, Profile: s.Profile, Warn: warn,
-	})
+	}
+	options := lang.Options{Output: os.Stdout, Args: args, Files: files.Host, Builtins: pictureBuiltins}
+	if isTerminal(os.Stderr) && !s.NoProgress {
+		line := newProgressLine()
+		options.Output, options.Progress, device.Progress = line, line.update, line.updateFromDevice
+	}
+	e, err := engine.Open(device)
 	if errors.Is(err, runtime.ErrDeviceName) {
 		return nil, callError{err}
 	}
 	if err != nil {
 		return nil, err
 	}
-	options := lang.Options{Output: os.Stdout, Args: args, Files: files.Host, Builtins: pictureBuiltins, DeviceName: e.Device().Name()}
-	if isTerminal(os.Stderr) && !s.NoProgress {
-		line := newProgressLine()
-		options.Output, options.Progress = line, line.update
-	}
+	options.DeviceName = e.Device().Name()
 	return &workspace{lang.New(e, options), e, s.Profile}, nil
 }
 

@@ -113,6 +113,7 @@ type Call struct {
 type Loop struct {
 	Count int
 	Steps []Step
+	Label string
 }
 
 func (*Launch) step()  {}

@@ -1,0 +1,45 @@
+package runtime
+
+import (
+	"time"
+
+	"github.com/tdsl/tdsl/internal/plan"
+)
+
+const progressInterval = 100 * time.Millisecond
+
+// A meter reports on the outermost Loop that a frame is running: see Options.Progress.
+type meter struct {
+	tell func(label string, turn, count int)
+	loop *plan.Loop // nil between loops, and if nobody listens
+	last time.Time
+	told bool
+}
+
+// metered wraps the function that runs a loop.
+func (f *frame) metered(loop *plan.Loop, run func() error) func() error {
+	if f.device.progress == nil {
+		return run
+	}
+	return func() error {
+		if f.meter.loop == nil {
+			f.meter = meter{tell: f.device.progress, loop: loop, last: time.Now()}
+			defer f.meter.finish()
+		}
+		return run()
+	}
+}
+
+func (m *meter) reached(loop *plan.Loop, turn int) {
+	if loop == m.loop && time.Since(m.last) >= progressInterval {
+		m.last, m.told = time.Now(), true
+		m.tell(loop.Label, turn, loop.Count)
+	}
+}
+
+func (m *meter) finish() {
+	if m.told {
+		m.tell(m.loop.Label, m.loop.Count, m.loop.Count)
+	}
+	m.loop = nil
+}
