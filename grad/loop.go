@@ -52,12 +52,20 @@ func (b builder) peel(l *openLoop) *openLoop {
 	for _, c := range l.carries {
 		start[c.Param] = c.First
 	}
-	firsts := b.Substitute(l.nexts(), start)
-	carries := slices.Clone(l.carries)
-	for i, next := range b.Substitute(l.nexts(), map[node]node{l.turn: b.Map(op.Add, l.turn, b.Like(l.turn, 1))}) {
-		carries[i].First, carries[i].Next = firsts[i], next
+	carries := l.leadingTo(b.Substitute(l.nexts(), map[node]node{l.turn: b.Map(op.Add, l.turn, b.Like(l.turn, 1))}))
+	for i, first := range b.Substitute(l.nexts(), start) {
+		carries[i].First = first
 	}
 	return newOpenLoop(l.count-1, l.turn, carries)
+}
+
+// leadingTo gives the carries with other values at the end of a turn.
+func (l *openLoop) leadingTo(nexts []node) []graph.Carry {
+	carries := slices.Clone(l.carries)
+	for i, next := range nexts {
+		carries[i].Next = next
+	}
+	return carries
 }
 
 func distinct(nodes []node) []node {

@@ -72,6 +72,11 @@ func TestLoops(t *testing.T) {
 		"by turn":            {recurrence, array.Shape{5}, array.Shape{4}},
 		"nested elementwise": {nested(pendulum), nil, array.Shape{2}},
 		"nested mixing":      {nested(mixing), nil, array.Shape{2}},
+		"nested, on the elements of a vector": {func(l *lab, x []node) node {
+			return nested(nested(func(l *lab, x []node) node {
+				return l.mul(pendulum(l, []node{l.Range(x[0], 0, 0, 1), x[1]}), l.Broadcast(l.Range(x[0], 0, 1, 1), x[1].Shape))
+			}))(l, x)
+		}, array.Shape{2}, array.Shape{2}},
 		"one after another": {func(l *lab, x []node) node {
 			return pendulum(l, []node{x[0], mixing(l, []node{x[0], pendulum(l, x)})})
 		}, nil, array.Shape{2}},

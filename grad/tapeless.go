@@ -16,6 +16,23 @@ const (
 // loop pulls the cotangents of a Loop's results back to its operands.
 func (p *puller) loop(loop node, cotangents []delta) {
 	l := p.open(loop)
+	live := p.live(l, cotangents)
+	if len(live) == 0 {
+		return
+	}
+	results := p.tapeless(l, live, cotangents)
+	if results == nil && slices.ContainsFunc(l.body, func(n node) bool { return n.Kind == graph.Loop }) {
+		exposed := p.expose(l)
+		results = p.tapeless(exposed, p.live(exposed, cotangents), cotangents)
+	}
+	if results == nil {
+		results = p.taped(l, live, cotangents)
+	}
+	p.upgrades = append(p.upgrades, upgrade{loop, results})
+}
+
+// live finds the part of a loop that lies between a variable and a result with a cotangent.
+func (p *puller) live(l *openLoop, cotangents []delta) map[node]bool {
 	active := l.downstream(p.isActive, flows)
 	var roots []node
 	for i, c := range l.carries {
@@ -23,15 +40,33 @@ func (p *puller) loop(loop node, cotangents []delta) {
 			roots = append(roots, c.Param)
 		}
 	}
-	if len(roots) == 0 {
-		return
+	return l.upstream(roots, active)
+}
+
+// expose makes operands of the views that nested loops take of their operands. A loop that reads rates[0] and rates[1]
+// is not elementwise in rates, but may be in each of the two.
+func (b builder) expose(l *openLoop) *openLoop {
+	rebuilt, results := map[node]node{}, map[node][]node{}
+	for _, n := range l.inputs {
+		rebuilt[n] = n
 	}
-	live := l.upstream(roots, active)
-	results := p.tapeless(l, live, cotangents)
-	if results == nil {
-		results = p.taped(l, live, cotangents)
+	for _, n := range l.body {
+		if n.Kind == graph.Result {
+			rebuilt[n] = results[n.Args[0]][n.N]
+		} else if rebuilt[n] = b.With(n, graph.Lookup(rebuilt, n.Args)); n.Kind == graph.Loop {
+			inner, marks := b.expose(b.open(rebuilt[n])), map[node]node{}
+			for _, x := range inner.inputs {
+				if x.Kind == graph.Broadcast {
+					x = x.Args[0]
+				}
+				if x.IsView() && x.Kind != graph.Mark && !x.IsFree() {
+					marks[x] = b.Mark(x) // Graph.Loop keeps any other view inside
+				}
+			}
+			results[n] = b.Loop(inner.count, inner.turn, inner.leadingTo(b.Substitute(inner.nexts(), marks)))
+		}
 	}
-	p.upgrades = append(p.upgrades, upgrade{loop, results})
+	return newOpenLoop(l.count, l.turn, l.leadingTo(graph.Lookup(rebuilt, l.nexts())))
 }
 
 // tapeless differentiates an elementwise loop, or returns nil. Each element of a result depends on one element of each
