@@ -67,8 +67,7 @@ func (s *Session) receive(in files.Incoming) (n *graph.Node, err error) {
 		if err != nil {
 			return nil, err
 		}
-		n = s.ops.Input(in.DType, in.Shape)
-		s.buffers[n], s.allocated = buffer, s.allocated+in.Bytes()
+		n = s.input(in.DType, in.Shape, buffer)
 	}
 	if in.Transposed {
 		n = s.ops.Reversed(n)

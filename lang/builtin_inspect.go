@@ -45,9 +45,7 @@ func newSubject(c *Call) subject {
 		if !n.IsFree() || n.Size() == 0 {
 			return n
 		}
-		input := s.ops.Input(n.DType, n.Shape) // so that zeros(n) is read from memory, as any other argument is
-		s.buffers[input] = s.bufferOf(n, false)
-		return s.hold(input)
+		return s.hold(s.input(n.DType, n.Shape, s.bufferOf(n, false))) // so that zeros(n) is read from memory, as any argument is
 	}).(Tuple)
 	return subject{s, f, s.hold(args).(Tuple), s.stream}
 }

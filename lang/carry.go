@@ -206,7 +206,6 @@ func (a *attempt) leftOver(v syntax.Assigned, end Value) Value {
 		default:
 			a.lacking = true
 			return nil
-			return nil
 		}
 	}
 	for _, n := range arrays {

@@ -31,6 +31,7 @@ type memory struct {
 	uncut     []*graph.Node                // stored, but still with their operands
 
 	allocated            int // bytes, since the last sweep
+	forced               int // the graph's NextID at the last force
 	swept                int // the graph's NextID at the last sweep
 	liveNodes, liveBytes int // as that sweep found them
 }
@@ -116,7 +117,7 @@ func (s *Session) roots() (roots []*graph.Node, named nodeSet) {
 
 // mark gives roots, of which some may be nil, and all that they depend on. It stops at each node for which leaf is true.
 func mark(roots []*graph.Node, leaf func(*graph.Node) bool) nodeSet {
-	live := make(nodeSet, len(roots))
+	live := make(nodeSet, max(len(roots), 100))
 	for len(roots) > 0 {
 		n := roots[len(roots)-1]
 		if roots = roots[:len(roots)-1]; n != nil && !live[n] {

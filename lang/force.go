@@ -10,11 +10,14 @@ import (
 
 	"github.com/tdsl/tdsl/internal/array"
 	"github.com/tdsl/tdsl/internal/backend"
+	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/graph"
 )
 
 // Forcing sends one job to the backend. Besides what was asked for, the job stores every named array that it
 // computes on the way, and every costly node that something else still needs, so that none is computed twice.
+// A cheap node that is still needed is stored once it has outlived a force. That bounds the work of a loop that prints
+// the loss of the parameters that it has just replaced, and so never computes them while they have a name.
 // A stored node is then cut from its operands, which lets them die.
 //
 // Views are not stored when their base is, and nor are huge maps of broadcast operands, such as a table of pairwise
@@ -64,7 +67,17 @@ func (s *Session) constant(a *array.Array) *graph.Node {
 	return n
 }
 
-func (s *Session) isStored(n *graph.Node) bool { return n.Kind == graph.Input || s.buffers[n] != nil }
+// input makes an array of a buffer, and takes over one reference to it.
+func (s *Session) input(d dtype.DType, shape array.Shape, buffer backend.Buffer) *graph.Node {
+	n := s.ops.Input(d, shape)
+	s.buffers[n] = buffer
+	s.allocated += n.Bytes()
+	return n
+}
+
+func (s *Session) isStored(n *graph.Node) bool {
+	return n.Kind == graph.Input || len(s.uncut) > 0 && s.buffers[n] != nil
+}
 
 // read copies an array to the host, and frees what is dead. The caller holds all that it will use afterwards.
 func (s *Session) read(n *graph.Node) *array.Array { return s.fetch(n, true) }
@@ -185,13 +198,12 @@ func (s *Session) prepare(outputs []*graph.Node) nodeSet {
 	if slices.ContainsFunc(outputs, func(n *graph.Node) bool { return n.Open }) {
 		failf("this needs the value of an array, but under vmap each lane has its own: choose with where(c, a, b), and print or test the result of the vmap")
 	}
-	touched := graph.Order(outputs, s.isStored)
-	for _, n := range touched {
+	return mark(slices.Clone(outputs), func(n *graph.Node) bool {
 		if n.Kind == graph.Input && s.buffers[n] == nil {
 			s.upload(n)
 		}
-	}
-	return setOf(touched)
+		return s.isStored(n)
+	})
 }
 
 func (s *Session) upload(n *graph.Node) {
@@ -240,7 +252,7 @@ func (s *Session) force(kept nodeSet, read *graph.Node, freeing bool) backend.Bu
 		job.Dying = func(n *graph.Node) bool { return !live[n] }
 	}
 	results := s.run(job, kept)
-	if freeing {
+	if s.forced = s.ops.NextID(); freeing {
 		s.sweep(live)
 	}
 	if read == nil {
@@ -305,6 +317,8 @@ func (s *Session) choose(kept nodeSet, read *graph.Node, touched nodeSet, roots 
 		}
 		if isCostly(n) && (touched[n] || n.Kind == graph.Result && touched[n.Args[0]]) {
 			kept[n] = true
+		} else if touched[n] && n.ID < s.forced {
+			keep(n)
 		}
 		return kept[n]
 	})

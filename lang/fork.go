@@ -131,9 +131,9 @@ func (s *Session) borrowLoop(loop *graph.Node) []*graph.Node {
 // Adopt makes an array of device memory. The session takes a reference of its own, and so never overwrites the
 // buffer while the caller has one.
 func (s *Session) Adopt(d dtype.DType, shape array.Shape, buffer backend.Buffer) *graph.Node {
-	n := s.ops.Input(d, shape)
 	buffer.Retain()
-	s.buffers[n], s.lent = buffer, append(s.lent, n)
+	n := s.input(d, shape, buffer)
+	s.lent = append(s.lent, n)
 	return n
 }
 
