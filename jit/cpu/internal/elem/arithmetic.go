@@ -155,17 +155,6 @@ func Quot[T signed](a, b T) T { return a / b }
 // Rem is what Quot leaves.
 func Rem[T signed](a, b T) T { return a % b }
 
-// PowInt gives 0 for a negative exponent.
-func PowInt[T integer](base, exponent T) T {
-	power := T(bit(exponent >= 0))
-	for exponent > 0 {
-		power *= WhereInt(uint8(exponent&1), base, 1)
-		base *= base
-		exponent >>= 1
-	}
-	return power
-}
-
 // RandomI64 is the first two words of Philox4x32-10.
 func RandomI64(seed, draw, position int64) int64 {
 	key0 := uint32(seed)
@@ -181,8 +170,8 @@ func RandomI64(seed, draw, position int64) int64 {
 		word1 = uint32(product2)
 		word2 = uint32(product0>>32) ^ word3 ^ key1
 		word3 = uint32(product0)
-		key0 += 0x9e3779b9
-		key1 += 0xbb67ae85
+		key0 = key0 + 0x9e3779b9
+		key1 = key1 + 0xbb67ae85
 	}
 	return int64(uint64(word1)<<32 | uint64(word0))
 }

@@ -3,6 +3,7 @@
 package elem
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/tdsl/tdsl/internal/dtype"
@@ -31,41 +32,41 @@ var functions = [...]Function{
 	{"neg", dtype.U8, dtype.U8, "Neg_u8", false, false, 1, loopNegu8},
 	{"neg", dtype.F32, dtype.F32, "Neg_f32", false, false, 1, loopNegf32},
 	{"neg", dtype.F64, dtype.F64, "Neg_f64", false, false, 1, loopNegf64},
-	{"mulzero", dtype.F32, dtype.F32, "MulZeroF32", false, false, 4, loopMulZeroF32},
-	{"mulzero", dtype.F64, dtype.F64, "MulZeroF64", false, false, 4, loopMulZeroF64},
+	{"mulzero", dtype.F32, dtype.F32, "MulZeroF32", false, false, 3, loopMulZeroF32},
+	{"mulzero", dtype.F64, dtype.F64, "MulZeroF64", false, false, 3, loopMulZeroF64},
 	{"rsqrt", dtype.F32, dtype.F32, "Rsqrt_f32", false, false, 2, loopRsqrtf32},
 	{"rsqrt", dtype.F64, dtype.F64, "Rsqrt_f64", false, false, 2, loopRsqrtf64},
 	{"abs", dtype.F32, dtype.F32, "AbsF32", false, false, 1, loopAbsF32},
 	{"abs", dtype.F64, dtype.F64, "AbsF64", false, false, 1, loopAbsF64},
-	{"abs", dtype.I32, dtype.I32, "AbsInt_i32", false, false, 4, loopAbsInti32},
-	{"abs", dtype.I64, dtype.I64, "AbsInt_i64", false, false, 4, loopAbsInti64},
-	{"abs", dtype.U8, dtype.U8, "AbsInt_u8", false, false, 4, loopAbsIntu8},
-	{"sign", dtype.I32, dtype.I32, "Sign_i32", false, false, 6, loopSigni32},
-	{"sign", dtype.I64, dtype.I64, "Sign_i64", false, false, 6, loopSigni64},
-	{"sign", dtype.U8, dtype.U8, "Sign_u8", false, false, 6, loopSignu8},
-	{"sign", dtype.F32, dtype.F32, "Sign_f32", false, false, 6, loopSignf32},
-	{"sign", dtype.F64, dtype.F64, "Sign_f64", false, false, 6, loopSignf64},
-	{"hypot", dtype.F64, dtype.F64, "HypotF64", false, false, 23, loopHypotF64},
-	{"eq", dtype.I32, dtype.U8, "Eq_i32", false, false, 2, loopEqi32},
-	{"eq", dtype.I64, dtype.U8, "Eq_i64", false, false, 2, loopEqi64},
-	{"eq", dtype.U8, dtype.U8, "Eq_u8", false, false, 2, loopEqu8},
-	{"eq", dtype.F32, dtype.U8, "Eq_f32", false, false, 2, loopEqf32},
-	{"eq", dtype.F64, dtype.U8, "Eq_f64", false, false, 2, loopEqf64},
-	{"ne", dtype.I32, dtype.U8, "Ne_i32", false, false, 2, loopNei32},
-	{"ne", dtype.I64, dtype.U8, "Ne_i64", false, false, 2, loopNei64},
-	{"ne", dtype.U8, dtype.U8, "Ne_u8", false, false, 2, loopNeu8},
-	{"ne", dtype.F32, dtype.U8, "Ne_f32", false, false, 2, loopNef32},
-	{"ne", dtype.F64, dtype.U8, "Ne_f64", false, false, 2, loopNef64},
-	{"lt", dtype.I32, dtype.U8, "Lt_i32", false, false, 2, loopLti32},
-	{"lt", dtype.I64, dtype.U8, "Lt_i64", false, false, 2, loopLti64},
-	{"lt", dtype.U8, dtype.U8, "Lt_u8", false, false, 2, loopLtu8},
-	{"lt", dtype.F32, dtype.U8, "Lt_f32", false, false, 2, loopLtf32},
-	{"lt", dtype.F64, dtype.U8, "Lt_f64", false, false, 2, loopLtf64},
-	{"le", dtype.I32, dtype.U8, "Le_i32", false, false, 2, loopLei32},
-	{"le", dtype.I64, dtype.U8, "Le_i64", false, false, 2, loopLei64},
-	{"le", dtype.U8, dtype.U8, "Le_u8", false, false, 2, loopLeu8},
-	{"le", dtype.F32, dtype.U8, "Le_f32", false, false, 2, loopLef32},
-	{"le", dtype.F64, dtype.U8, "Le_f64", false, false, 2, loopLef64},
+	{"abs", dtype.I32, dtype.I32, "AbsInt_i32", false, false, 3, loopAbsInti32},
+	{"abs", dtype.I64, dtype.I64, "AbsInt_i64", false, false, 3, loopAbsInti64},
+	{"abs", dtype.U8, dtype.U8, "AbsInt_u8", false, false, 3, loopAbsIntu8},
+	{"sign", dtype.I32, dtype.I32, "Sign_i32", false, false, 8, loopSigni32},
+	{"sign", dtype.I64, dtype.I64, "Sign_i64", false, false, 8, loopSigni64},
+	{"sign", dtype.U8, dtype.U8, "Sign_u8", false, false, 8, loopSignu8},
+	{"sign", dtype.F32, dtype.F32, "Sign_f32", false, false, 8, loopSignf32},
+	{"sign", dtype.F64, dtype.F64, "Sign_f64", false, false, 8, loopSignf64},
+	{"hypot", dtype.F64, dtype.F64, "HypotF64", false, false, 19, loopHypotF64},
+	{"eq", dtype.I32, dtype.U8, "Eq_i32", false, false, 1, loopEqi32},
+	{"eq", dtype.I64, dtype.U8, "Eq_i64", false, false, 1, loopEqi64},
+	{"eq", dtype.U8, dtype.U8, "Eq_u8", false, false, 1, loopEqu8},
+	{"eq", dtype.F32, dtype.U8, "Eq_f32", false, false, 1, loopEqf32},
+	{"eq", dtype.F64, dtype.U8, "Eq_f64", false, false, 1, loopEqf64},
+	{"ne", dtype.I32, dtype.U8, "Ne_i32", false, false, 1, loopNei32},
+	{"ne", dtype.I64, dtype.U8, "Ne_i64", false, false, 1, loopNei64},
+	{"ne", dtype.U8, dtype.U8, "Ne_u8", false, false, 1, loopNeu8},
+	{"ne", dtype.F32, dtype.U8, "Ne_f32", false, false, 1, loopNef32},
+	{"ne", dtype.F64, dtype.U8, "Ne_f64", false, false, 1, loopNef64},
+	{"lt", dtype.I32, dtype.U8, "Lt_i32", false, false, 1, loopLti32},
+	{"lt", dtype.I64, dtype.U8, "Lt_i64", false, false, 1, loopLti64},
+	{"lt", dtype.U8, dtype.U8, "Lt_u8", false, false, 1, loopLtu8},
+	{"lt", dtype.F32, dtype.U8, "Lt_f32", false, false, 1, loopLtf32},
+	{"lt", dtype.F64, dtype.U8, "Lt_f64", false, false, 1, loopLtf64},
+	{"le", dtype.I32, dtype.U8, "Le_i32", false, false, 1, loopLei32},
+	{"le", dtype.I64, dtype.U8, "Le_i64", false, false, 1, loopLei64},
+	{"le", dtype.U8, dtype.U8, "Le_u8", false, false, 1, loopLeu8},
+	{"le", dtype.F32, dtype.U8, "Le_f32", false, false, 1, loopLef32},
+	{"le", dtype.F64, dtype.U8, "Le_f64", false, false, 1, loopLef64},
 	{"not", dtype.I32, dtype.I32, "Not_i32", false, false, 1, loopNoti32},
 	{"not", dtype.I64, dtype.I64, "Not_i64", false, false, 1, loopNoti64},
 	{"not", dtype.U8, dtype.U8, "Not_u8", false, false, 1, loopNotu8},
@@ -78,26 +79,23 @@ var functions = [...]Function{
 	{"xor", dtype.I32, dtype.I32, "Xor_i32", false, false, 1, loopXori32},
 	{"xor", dtype.I64, dtype.I64, "Xor_i64", false, false, 1, loopXori64},
 	{"xor", dtype.U8, dtype.U8, "Xor_u8", false, false, 1, loopXoru8},
-	{"shl", dtype.I32, dtype.I32, "Shl_i32", false, false, 7, loopShli32},
-	{"shl", dtype.I64, dtype.I64, "Shl_i64", false, false, 7, loopShli64},
-	{"shl", dtype.U8, dtype.U8, "Shl_u8", false, false, 7, loopShlu8},
-	{"shr", dtype.I32, dtype.I32, "Shr_i32", false, false, 10, loopShri32},
-	{"shr", dtype.I64, dtype.I64, "Shr_i64", false, false, 10, loopShri64},
-	{"shr", dtype.U8, dtype.U8, "Shr_u8", false, false, 10, loopShru8},
-	{"floordiv", dtype.I32, dtype.I32, "FloorDivInt_i32", false, false, 31, loopFloorDivInti32},
-	{"floordiv", dtype.I64, dtype.I64, "FloorDivInt_i64", false, false, 31, loopFloorDivInti64},
-	{"floordiv", dtype.U8, dtype.U8, "FloorDivInt_u8", false, false, 31, loopFloorDivIntu8},
-	{"mod", dtype.I32, dtype.I32, "ModInt_i32", false, false, 23, loopModInti32},
-	{"mod", dtype.I64, dtype.I64, "ModInt_i64", false, false, 23, loopModInti64},
-	{"mod", dtype.U8, dtype.U8, "ModInt_u8", false, false, 23, loopModIntu8},
-	{"quot", dtype.I32, dtype.I32, "Quot_i32", false, false, 5, loopQuoti32},
-	{"quot", dtype.I64, dtype.I64, "Quot_i64", false, false, 5, loopQuoti64},
-	{"rem", dtype.I32, dtype.I32, "Rem_i32", false, false, 5, loopRemi32},
-	{"rem", dtype.I64, dtype.I64, "Rem_i64", false, false, 5, loopRemi64},
-	{"pow", dtype.I32, dtype.I32, "PowInt_i32", false, false, 5, loopPowInti32},
-	{"pow", dtype.I64, dtype.I64, "PowInt_i64", false, false, 5, loopPowInti64},
-	{"pow", dtype.U8, dtype.U8, "PowInt_u8", false, false, 5, loopPowIntu8},
-	{"random", dtype.I64, dtype.I64, "RandomI64", false, false, 85, loopRandomI64},
+	{"shl", dtype.I32, dtype.I32, "Shl_i32", false, false, 6, loopShli32},
+	{"shl", dtype.I64, dtype.I64, "Shl_i64", false, false, 6, loopShli64},
+	{"shl", dtype.U8, dtype.U8, "Shl_u8", false, false, 6, loopShlu8},
+	{"shr", dtype.I32, dtype.I32, "Shr_i32", false, false, 9, loopShri32},
+	{"shr", dtype.I64, dtype.I64, "Shr_i64", false, false, 9, loopShri64},
+	{"shr", dtype.U8, dtype.U8, "Shr_u8", false, false, 9, loopShru8},
+	{"floordiv", dtype.I32, dtype.I32, "FloorDivInt_i32", false, false, 18, loopFloorDivInti32},
+	{"floordiv", dtype.I64, dtype.I64, "FloorDivInt_i64", false, false, 18, loopFloorDivInti64},
+	{"floordiv", dtype.U8, dtype.U8, "FloorDivInt_u8", false, false, 18, loopFloorDivIntu8},
+	{"mod", dtype.I32, dtype.I32, "ModInt_i32", false, false, 14, loopModInti32},
+	{"mod", dtype.I64, dtype.I64, "ModInt_i64", false, false, 14, loopModInti64},
+	{"mod", dtype.U8, dtype.U8, "ModInt_u8", false, false, 14, loopModIntu8},
+	{"quot", dtype.I32, dtype.I32, "Quot_i32", false, false, 1, loopQuoti32},
+	{"quot", dtype.I64, dtype.I64, "Quot_i64", false, false, 1, loopQuoti64},
+	{"rem", dtype.I32, dtype.I32, "Rem_i32", false, false, 1, loopRemi32},
+	{"rem", dtype.I64, dtype.I64, "Rem_i64", false, false, 1, loopRemi64},
+	{"random", dtype.I64, dtype.I64, "RandomI64", false, false, 177, loopRandomI64},
 	{"cast", dtype.I32, dtype.I32, "CastInt_i32_i32", false, false, 1, loopCastInti32i32},
 	{"cast", dtype.I32, dtype.I64, "CastInt_i32_i64", false, false, 1, loopCastInti32i64},
 	{"cast", dtype.I32, dtype.U8, "CastInt_i32_u8", false, false, 1, loopCastInti32u8},
@@ -115,47 +113,50 @@ var functions = [...]Function{
 	{"cast", dtype.I32, dtype.F64, "CastIntToFloat_i32_f64", false, false, 1, loopCastIntToFloati32f64},
 	{"cast", dtype.U8, dtype.F32, "CastIntToFloat_u8_f32", false, false, 1, loopCastIntToFloatu8f32},
 	{"cast", dtype.U8, dtype.F64, "CastIntToFloat_u8_f64", false, false, 1, loopCastIntToFloatu8f64},
-	{"cast", dtype.I64, dtype.F32, "CastI64ToFloat_f32", false, true, 2, loopCastI64ToFloatf32},
-	{"cast", dtype.I64, dtype.F64, "CastI64ToFloat_f64", false, true, 2, loopCastI64ToFloatf64},
-	{"cast", dtype.F32, dtype.U8, "CastFloatToU8_f32", false, false, 2, loopCastFloatToU8f32},
-	{"cast", dtype.F64, dtype.U8, "CastFloatToU8_f64", false, false, 2, loopCastFloatToU8f64},
-	{"cast", dtype.F32, dtype.I32, "CastFloatToI32_f32", false, false, 3, loopCastFloatToI32f32},
-	{"cast", dtype.F64, dtype.I32, "CastFloatToI32_f64", false, false, 3, loopCastFloatToI32f64},
-	{"cast", dtype.F32, dtype.I64, "CastFloatToI64_f32", false, true, 7, loopCastFloatToI64f32},
-	{"cast", dtype.F64, dtype.I64, "CastFloatToI64_f64", false, true, 7, loopCastFloatToI64f64},
+	{"cast", dtype.I64, dtype.F32, "CastI64ToFloat_f32", false, true, 5, loopCastI64ToFloatf32},
+	{"cast", dtype.I64, dtype.F64, "CastI64ToFloat_f64", false, true, 5, loopCastI64ToFloatf64},
+	{"cast", dtype.F32, dtype.U8, "CastFloatToU8_f32", false, false, 6, loopCastFloatToU8f32},
+	{"cast", dtype.F64, dtype.U8, "CastFloatToU8_f64", false, false, 6, loopCastFloatToU8f64},
+	{"cast", dtype.F32, dtype.I32, "CastFloatToI32_f32", false, false, 7, loopCastFloatToI32f32},
+	{"cast", dtype.F64, dtype.I32, "CastFloatToI32_f64", false, false, 7, loopCastFloatToI32f64},
+	{"cast", dtype.F32, dtype.I64, "CastFloatToI64_f32", false, true, 6, loopCastFloatToI64f32},
+	{"cast", dtype.F64, dtype.I64, "CastFloatToI64_f64", false, true, 6, loopCastFloatToI64f64},
 	{"bitcast", dtype.F32, dtype.I32, "BitcastF32", false, false, 1, loopBitcastF32},
 	{"bitcast", dtype.F64, dtype.I64, "BitcastF64", false, false, 1, loopBitcastF64},
 	{"bitcast", dtype.I32, dtype.F32, "BitcastI32", false, false, 1, loopBitcastI32},
 	{"bitcast", dtype.I64, dtype.F64, "BitcastI64", false, false, 1, loopBitcastI64},
-	{"odd", dtype.F64, dtype.F32, "OddF64", false, false, 11, loopOddF64},
-	{"odd", dtype.I64, dtype.F64, "OddI64", false, false, 8, loopOddI64},
-	{"widenbf16", dtype.F16, dtype.F32, "WidenBF16", false, false, 1, loopWidenBF16},
-	{"packbf16", dtype.F32, dtype.F16, "PackBF16", false, false, 1, loopPackBF16},
+	{"odd", dtype.F64, dtype.F32, "OddF64", false, false, 14, loopOddF64},
+	{"odd", dtype.I64, dtype.F64, "OddI64", false, false, 11, loopOddI64},
+	{"widenbf16", dtype.F16, dtype.F32, "WidenBF16", false, false, 2, loopWidenBF16},
+	{"packbf16", dtype.F32, dtype.F16, "PackBF16", false, false, 2, loopPackBF16},
 	{"shortenbf16", dtype.F32, dtype.F32, "ShortenBF16", false, false, 5, loopShortenBF16},
-	{"narrowbf16", dtype.F32, dtype.F32, "NarrowBF16", false, false, 8, loopNarrowBF16},
-	{"widenf16", dtype.F16, dtype.F32, "WidenF16", false, false, 14, loopWidenF16},
-	{"packf16", dtype.F32, dtype.F16, "PackF16", false, false, 31, loopPackF16},
-	{"exp", dtype.F32, dtype.F32, "ExpF32", false, false, 30, loopExpF32},
-	{"exp", dtype.F64, dtype.F64, "ExpF64", false, false, 43, loopExpF64},
-	{"exp2", dtype.F32, dtype.F32, "Exp2F32", false, false, 24, loopExp2F32},
-	{"exp2", dtype.F64, dtype.F64, "Exp2F64", false, false, 41, loopExp2F64},
-	{"expm1", dtype.F64, dtype.F64, "Expm1F64", false, false, 48, loopExpm1F64},
-	{"tanh", dtype.F32, dtype.F32, "TanhF32", false, false, 29, loopTanhF32},
-	{"tanh", dtype.F64, dtype.F64, "TanhF64", false, false, 55, loopTanhF64},
-	{"sinh", dtype.F64, dtype.F64, "SinhF64", false, false, 101, loopSinhF64},
-	{"cosh", dtype.F64, dtype.F64, "CoshF64", false, false, 46, loopCoshF64},
+	{"narrowbf16", dtype.F32, dtype.F32, "NarrowBF16", false, false, 7, loopNarrowBF16},
+	{"widenf16", dtype.F16, dtype.F32, "WidenF16", false, false, 15, loopWidenF16},
+	{"packf16", dtype.F32, dtype.F16, "PackF16", false, false, 30, loopPackF16},
+	{"exp", dtype.F32, dtype.F32, "ExpF32", false, false, 31, loopExpF32},
+	{"exp", dtype.F64, dtype.F64, "ExpF64", false, false, 45, loopExpF64},
+	{"exp2", dtype.F32, dtype.F32, "Exp2F32", false, false, 26, loopExp2F32},
+	{"exp2", dtype.F64, dtype.F64, "Exp2F64", false, false, 43, loopExp2F64},
+	{"expm1", dtype.F64, dtype.F64, "Expm1F64", false, false, 49, loopExpm1F64},
+	{"tanh", dtype.F32, dtype.F32, "TanhF32", false, false, 30, loopTanhF32},
+	{"tanh", dtype.F64, dtype.F64, "TanhF64", false, false, 57, loopTanhF64},
+	{"sinh", dtype.F64, dtype.F64, "SinhF64", false, false, 104, loopSinhF64},
+	{"cosh", dtype.F64, dtype.F64, "CoshF64", false, false, 47, loopCoshF64},
 	{"sigmoid", dtype.F32, dtype.F32, "SigmoidF32", false, false, 33, loopSigmoidF32},
-	{"sigmoid", dtype.F64, dtype.F64, "SigmoidF64", false, false, 50, loopSigmoidF64},
-	{"softplus", dtype.F32, dtype.F32, "SoftplusF32", false, false, 61, loopSoftplusF32},
+	{"sigmoid", dtype.F64, dtype.F64, "SigmoidF64", false, false, 51, loopSigmoidF64},
+	{"softplus", dtype.F32, dtype.F32, "SoftplusF32", false, false, 62, loopSoftplusF32},
 	{"softplus", dtype.F64, dtype.F64, "SoftplusF64", false, false, 105, loopSoftplusF64},
 	{"logaddexp", dtype.F64, dtype.F64, "LogAddExpF64", false, false, 105, loopLogAddExpF64},
-	{"pow", dtype.F32, dtype.F32, "PowF32", false, false, 124, loopPowF32},
+	{"pow", dtype.F32, dtype.F32, "PowF32", false, false, 121, loopPowF32},
 	{"erf", dtype.F32, dtype.F32, "ErfF32", false, false, 37, loopErfF32},
-	{"erfc", dtype.F32, dtype.F32, "ErfcF32", false, false, 65, loopErfcF32},
+	{"erfc", dtype.F32, dtype.F32, "ErfcF32", false, false, 66, loopErfcF32},
 	{"mod", dtype.F32, dtype.F32, "ModFloat_f32", true, false, 1, loopModFloatf32},
 	{"mod", dtype.F64, dtype.F64, "ModFloat_f64", true, false, 1, loopModFloatf64},
 	{"floordiv", dtype.F32, dtype.F32, "FloorDivFloat_f32", true, false, 1, loopFloorDivFloatf32},
 	{"floordiv", dtype.F64, dtype.F64, "FloorDivFloat_f64", true, false, 1, loopFloorDivFloatf64},
+	{"pow", dtype.I32, dtype.I32, "PowInt_i32", true, false, 1, loopPowInti32},
+	{"pow", dtype.I64, dtype.I64, "PowInt_i64", true, false, 1, loopPowInti64},
+	{"pow", dtype.U8, dtype.U8, "PowInt_u8", true, false, 1, loopPowIntu8},
 	{"pow", dtype.F64, dtype.F64, "PowF64", true, false, 1, loopPowF64},
 	{"erf", dtype.F64, dtype.F64, "ErfF64", true, false, 1, loopErfF64},
 	{"erfc", dtype.F64, dtype.F64, "ErfcF64", true, false, 1, loopErfcF64},
@@ -165,15 +166,15 @@ var functions = [...]Function{
 	{"sin", dtype.F64, dtype.F64, "SinF64", true, true, 49, loopSinF64},
 	{"cos", dtype.F64, dtype.F64, "CosF64", true, true, 49, loopCosF64},
 	{"tan", dtype.F64, dtype.F64, "TanF64", true, false, 1, loopTanF64},
-	{"log", dtype.F32, dtype.F32, "LogF32", false, false, 32, loopLogF32},
+	{"log", dtype.F32, dtype.F32, "LogF32", false, false, 38, loopLogF32},
 	{"log", dtype.F64, dtype.F64, "LogF64", false, false, 47, loopLogF64},
 	{"log2", dtype.F64, dtype.F64, "Log2F64", false, false, 44, loopLog2F64},
 	{"log10", dtype.F64, dtype.F64, "Log10F64", false, false, 47, loopLog10F64},
-	{"log1p", dtype.F32, dtype.F32, "Log1pF32", false, false, 37, loopLog1pF32},
-	{"log1p", dtype.F64, dtype.F64, "Log1pF64", false, false, 54, loopLog1pF64},
-	{"asinh", dtype.F64, dtype.F64, "AsinhF64", false, false, 69, loopAsinhF64},
-	{"acosh", dtype.F64, dtype.F64, "AcoshF64", false, false, 69, loopAcoshF64},
-	{"atanh", dtype.F64, dtype.F64, "AtanhF64", false, false, 61, loopAtanhF64},
+	{"log1p", dtype.F32, dtype.F32, "Log1pF32", false, false, 40, loopLog1pF32},
+	{"log1p", dtype.F64, dtype.F64, "Log1pF64", false, false, 53, loopLog1pF64},
+	{"asinh", dtype.F64, dtype.F64, "AsinhF64", false, false, 67, loopAsinhF64},
+	{"acosh", dtype.F64, dtype.F64, "AcoshF64", false, false, 66, loopAcoshF64},
+	{"atanh", dtype.F64, dtype.F64, "AtanhF64", false, false, 60, loopAtanhF64},
 	{"sqrt", dtype.F32, dtype.F32, "Sqrt_f32", false, false, 1, loopSqrtf32},
 	{"sqrt", dtype.F64, dtype.F64, "Sqrt_f64", false, false, 1, loopSqrtf64},
 	{"floor", dtype.F32, dtype.F32, "Floor_f32", false, false, 1, loopFloorf32},
@@ -201,19 +202,21 @@ var functions = [...]Function{
 	{"where", dtype.I32, dtype.I32, "WhereInt_i32", false, false, 1, loopWhereInti32},
 	{"where", dtype.I64, dtype.I64, "WhereInt_i64", false, false, 1, loopWhereInti64},
 	{"where", dtype.U8, dtype.U8, "WhereInt_u8", false, false, 1, loopWhereIntu8},
-	{"atan", dtype.F64, dtype.F64, "AtanF64", false, false, 51, loopAtanF64},
-	{"atan2", dtype.F64, dtype.F64, "Atan2F64", false, false, 66, loopAtan2F64},
-	{"asin", dtype.F64, dtype.F64, "AsinF64", false, false, 64, loopAsinF64},
-	{"acos", dtype.F64, dtype.F64, "AcosF64", false, false, 68, loopAcosF64},
+	{"atan", dtype.F64, dtype.F64, "AtanF64", false, false, 49, loopAtanF64},
+	{"atan2", dtype.F64, dtype.F64, "Atan2F64", false, false, 61, loopAtan2F64},
+	{"asin", dtype.F64, dtype.F64, "AsinF64", false, false, 61, loopAsinF64},
+	{"acos", dtype.F64, dtype.F64, "AcosF64", false, false, 64, loopAcosF64},
 }
 
 func loopAddi32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int32](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = Add[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Add[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Add[int32](a[1], b[1])
 		r[2] = Add[int32](a[2], b[2])
 		r[3] = Add[int32](a[3], b[3])
@@ -225,12 +228,14 @@ func loopAddi32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopAddi64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int64](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = Add[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Add[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Add[int64](a[1], b[1])
 		r[2] = Add[int64](a[2], b[2])
 		r[3] = Add[int64](a[3], b[3])
@@ -242,12 +247,14 @@ func loopAddi64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopAddu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = Add[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = Add[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Add[uint8](a[1], b[1])
 		r[2] = Add[uint8](a[2], b[2])
 		r[3] = Add[uint8](a[3], b[3])
@@ -259,12 +266,14 @@ func loopAddu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopAddf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float32](r, 0), lanes[float32](a, 0), lanes[float32](b, 0)
+		r[0] = Add[float32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float32](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = Add[float32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Add[float32](a[1], b[1])
 		r[2] = Add[float32](a[2], b[2])
 		r[3] = Add[float32](a[3], b[3])
@@ -276,12 +285,14 @@ func loopAddf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopAddf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float64](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
+		r[0] = Add[float64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = Add[float64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Add[float64](a[1], b[1])
 		r[2] = Add[float64](a[2], b[2])
 		r[3] = Add[float64](a[3], b[3])
@@ -293,12 +304,14 @@ func loopAddf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopSubi32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int32](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = Sub[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Sub[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Sub[int32](a[1], b[1])
 		r[2] = Sub[int32](a[2], b[2])
 		r[3] = Sub[int32](a[3], b[3])
@@ -310,12 +323,14 @@ func loopSubi32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopSubi64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int64](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = Sub[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Sub[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Sub[int64](a[1], b[1])
 		r[2] = Sub[int64](a[2], b[2])
 		r[3] = Sub[int64](a[3], b[3])
@@ -327,12 +342,14 @@ func loopSubi64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopSubu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = Sub[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = Sub[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Sub[uint8](a[1], b[1])
 		r[2] = Sub[uint8](a[2], b[2])
 		r[3] = Sub[uint8](a[3], b[3])
@@ -344,12 +361,14 @@ func loopSubu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopSubf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float32](r, 0), lanes[float32](a, 0), lanes[float32](b, 0)
+		r[0] = Sub[float32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float32](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = Sub[float32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Sub[float32](a[1], b[1])
 		r[2] = Sub[float32](a[2], b[2])
 		r[3] = Sub[float32](a[3], b[3])
@@ -361,12 +380,14 @@ func loopSubf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopSubf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float64](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
+		r[0] = Sub[float64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = Sub[float64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Sub[float64](a[1], b[1])
 		r[2] = Sub[float64](a[2], b[2])
 		r[3] = Sub[float64](a[3], b[3])
@@ -378,12 +399,14 @@ func loopSubf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMuli32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int32](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = Mul[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Mul[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Mul[int32](a[1], b[1])
 		r[2] = Mul[int32](a[2], b[2])
 		r[3] = Mul[int32](a[3], b[3])
@@ -395,12 +418,14 @@ func loopMuli32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMuli64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int64](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = Mul[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Mul[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Mul[int64](a[1], b[1])
 		r[2] = Mul[int64](a[2], b[2])
 		r[3] = Mul[int64](a[3], b[3])
@@ -412,12 +437,14 @@ func loopMuli64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMulu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = Mul[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = Mul[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Mul[uint8](a[1], b[1])
 		r[2] = Mul[uint8](a[2], b[2])
 		r[3] = Mul[uint8](a[3], b[3])
@@ -429,12 +456,14 @@ func loopMulu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMulf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float32](r, 0), lanes[float32](a, 0), lanes[float32](b, 0)
+		r[0] = Mul[float32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float32](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = Mul[float32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Mul[float32](a[1], b[1])
 		r[2] = Mul[float32](a[2], b[2])
 		r[3] = Mul[float32](a[3], b[3])
@@ -446,12 +475,14 @@ func loopMulf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMulf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float64](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
+		r[0] = Mul[float64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = Mul[float64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Mul[float64](a[1], b[1])
 		r[2] = Mul[float64](a[2], b[2])
 		r[3] = Mul[float64](a[3], b[3])
@@ -463,12 +494,14 @@ func loopMulf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopDivf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float32](r, 0), lanes[float32](a, 0), lanes[float32](b, 0)
+		r[0] = Div[float32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float32](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = Div[float32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Div[float32](a[1], b[1])
 		r[2] = Div[float32](a[2], b[2])
 		r[3] = Div[float32](a[3], b[3])
@@ -480,12 +513,14 @@ func loopDivf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopDivf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float64](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
+		r[0] = Div[float64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = Div[float64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Div[float64](a[1], b[1])
 		r[2] = Div[float64](a[2], b[2])
 		r[3] = Div[float64](a[3], b[3])
@@ -497,12 +532,14 @@ func loopDivf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNegi32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int32](r, 0), lanes[int32](a, 0)
+		r[0] = Neg[int32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int32](r, i), lanes[int32](a, i)
 		r[0] = Neg[int32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Neg[int32](a[1])
 		r[2] = Neg[int32](a[2])
 		r[3] = Neg[int32](a[3])
@@ -514,12 +551,14 @@ func loopNegi32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNegi64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int64](r, 0), lanes[int64](a, 0)
+		r[0] = Neg[int64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int64](r, i), lanes[int64](a, i)
 		r[0] = Neg[int64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Neg[int64](a[1])
 		r[2] = Neg[int64](a[2])
 		r[3] = Neg[int64](a[3])
@@ -531,12 +570,14 @@ func loopNegi64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNegu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[uint8](r, 0), lanes[uint8](a, 0)
+		r[0] = Neg[uint8](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[uint8](r, i), lanes[uint8](a, i)
 		r[0] = Neg[uint8](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Neg[uint8](a[1])
 		r[2] = Neg[uint8](a[2])
 		r[3] = Neg[uint8](a[3])
@@ -548,12 +589,14 @@ func loopNegu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNegf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
+		r[0] = Neg[float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
 		r[0] = Neg[float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Neg[float32](a[1])
 		r[2] = Neg[float32](a[2])
 		r[3] = Neg[float32](a[3])
@@ -565,12 +608,14 @@ func loopNegf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNegf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
+		r[0] = Neg[float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = Neg[float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Neg[float64](a[1])
 		r[2] = Neg[float64](a[2])
 		r[3] = Neg[float64](a[3])
@@ -582,46 +627,60 @@ func loopNegf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMulZeroF32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float32](r, 0), lanes[float32](a, 0), lanes[float32](b, 0)
+		r[0] = MulZeroF32(a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float32](r, i), lanes[float32](a, i), lanes[float32](b, i)
-		r[0] = MulZeroF32(a[0], b[0])
-		if n == 1 {
-			return
-		}
-		r[1] = MulZeroF32(a[1], b[1])
-		r[2] = MulZeroF32(a[2], b[2])
-		r[3] = MulZeroF32(a[3], b[3])
-		r[4] = MulZeroF32(a[4], b[4])
-		r[5] = MulZeroF32(a[5], b[5])
-		r[6] = MulZeroF32(a[6], b[6])
-		r[7] = MulZeroF32(a[7], b[7])
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] == float32(0x0p+00)), bool(a[1] == float32(0x0p+00)), bool(a[2] == float32(0x0p+00)), bool(a[3] == float32(0x0p+00)), bool(a[4] == float32(0x0p+00)), bool(a[5] == float32(0x0p+00)), bool(a[6] == float32(0x0p+00)), bool(a[7] == float32(0x0p+00))
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3), bit(t0_4), bit(t0_5), bit(t0_6), bit(t0_7)
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := float32(a[0]*b[0]), float32(a[1]*b[1]), float32(a[2]*b[2]), float32(a[3]*b[3]), float32(a[4]*b[4]), float32(a[5]*b[5]), float32(a[6]*b[6]), float32(a[7]*b[7])
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := WhereF32(t1_0, float32(0x0p+00), t2_0), WhereF32(t1_1, float32(0x0p+00), t2_1), WhereF32(t1_2, float32(0x0p+00), t2_2), WhereF32(t1_3, float32(0x0p+00), t2_3), WhereF32(t1_4, float32(0x0p+00), t2_4), WhereF32(t1_5, float32(0x0p+00), t2_5), WhereF32(t1_6, float32(0x0p+00), t2_6), WhereF32(t1_7, float32(0x0p+00), t2_7)
+		r[0] = t3_0
+		r[1] = t3_1
+		r[2] = t3_2
+		r[3] = t3_3
+		r[4] = t3_4
+		r[5] = t3_5
+		r[6] = t3_6
+		r[7] = t3_7
 	}
 }
 
 func loopMulZeroF64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float64](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
+		r[0] = MulZeroF64(a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
-		r[0] = MulZeroF64(a[0], b[0])
-		if n == 1 {
-			return
-		}
-		r[1] = MulZeroF64(a[1], b[1])
-		r[2] = MulZeroF64(a[2], b[2])
-		r[3] = MulZeroF64(a[3], b[3])
-		r[4] = MulZeroF64(a[4], b[4])
-		r[5] = MulZeroF64(a[5], b[5])
-		r[6] = MulZeroF64(a[6], b[6])
-		r[7] = MulZeroF64(a[7], b[7])
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] == float64(0x0p+00)), bool(a[1] == float64(0x0p+00)), bool(a[2] == float64(0x0p+00)), bool(a[3] == float64(0x0p+00)), bool(a[4] == float64(0x0p+00)), bool(a[5] == float64(0x0p+00)), bool(a[6] == float64(0x0p+00)), bool(a[7] == float64(0x0p+00))
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3), bit(t0_4), bit(t0_5), bit(t0_6), bit(t0_7)
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := float64(a[0]*b[0]), float64(a[1]*b[1]), float64(a[2]*b[2]), float64(a[3]*b[3]), float64(a[4]*b[4]), float64(a[5]*b[5]), float64(a[6]*b[6]), float64(a[7]*b[7])
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := WhereF64(t1_0, float64(0x0p+00), t2_0), WhereF64(t1_1, float64(0x0p+00), t2_1), WhereF64(t1_2, float64(0x0p+00), t2_2), WhereF64(t1_3, float64(0x0p+00), t2_3), WhereF64(t1_4, float64(0x0p+00), t2_4), WhereF64(t1_5, float64(0x0p+00), t2_5), WhereF64(t1_6, float64(0x0p+00), t2_6), WhereF64(t1_7, float64(0x0p+00), t2_7)
+		r[0] = t3_0
+		r[1] = t3_1
+		r[2] = t3_2
+		r[3] = t3_3
+		r[4] = t3_4
+		r[5] = t3_5
+		r[6] = t3_6
+		r[7] = t3_7
 	}
 }
 
 func loopRsqrtf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
+		r[0] = Rsqrt[float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
 		r[0] = Rsqrt[float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Rsqrt[float32](a[1])
 		r[2] = Rsqrt[float32](a[2])
 		r[3] = Rsqrt[float32](a[3])
@@ -633,12 +692,14 @@ func loopRsqrtf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopRsqrtf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
+		r[0] = Rsqrt[float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = Rsqrt[float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Rsqrt[float64](a[1])
 		r[2] = Rsqrt[float64](a[2])
 		r[3] = Rsqrt[float64](a[3])
@@ -650,139 +711,470 @@ func loopRsqrtf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopAbsF32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
+		r[0] = AbsF32(a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
-		r[0] = AbsF32(a[0])
-		if n == 1 {
-			return
-		}
-		r[1] = AbsF32(a[1])
-		r[2] = AbsF32(a[2])
-		r[3] = AbsF32(a[3])
-		r[4] = AbsF32(a[4])
-		r[5] = AbsF32(a[5])
-		r[6] = AbsF32(a[6])
-		r[7] = AbsF32(a[7])
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3]), math.Float32bits(a[4]), math.Float32bits(a[5]), math.Float32bits(a[6]), math.Float32bits(a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := uint32(t0_0&^uint32(2147483648)), uint32(t0_1&^uint32(2147483648)), uint32(t0_2&^uint32(2147483648)), uint32(t0_3&^uint32(2147483648)), uint32(t0_4&^uint32(2147483648)), uint32(t0_5&^uint32(2147483648)), uint32(t0_6&^uint32(2147483648)), uint32(t0_7&^uint32(2147483648))
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := math.Float32frombits(t1_0), math.Float32frombits(t1_1), math.Float32frombits(t1_2), math.Float32frombits(t1_3), math.Float32frombits(t1_4), math.Float32frombits(t1_5), math.Float32frombits(t1_6), math.Float32frombits(t1_7)
+		r[0] = t2_0
+		r[1] = t2_1
+		r[2] = t2_2
+		r[3] = t2_3
+		r[4] = t2_4
+		r[5] = t2_5
+		r[6] = t2_6
+		r[7] = t2_7
 	}
 }
 
 func loopAbsF64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
+		r[0] = AbsF64(a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
-		r[0] = AbsF64(a[0])
-		if n == 1 {
-			return
-		}
-		r[1] = AbsF64(a[1])
-		r[2] = AbsF64(a[2])
-		r[3] = AbsF64(a[3])
-		r[4] = AbsF64(a[4])
-		r[5] = AbsF64(a[5])
-		r[6] = AbsF64(a[6])
-		r[7] = AbsF64(a[7])
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3]), math.Float64bits(a[4]), math.Float64bits(a[5]), math.Float64bits(a[6]), math.Float64bits(a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := uint64(t0_0&^uint64(9223372036854775808)), uint64(t0_1&^uint64(9223372036854775808)), uint64(t0_2&^uint64(9223372036854775808)), uint64(t0_3&^uint64(9223372036854775808)), uint64(t0_4&^uint64(9223372036854775808)), uint64(t0_5&^uint64(9223372036854775808)), uint64(t0_6&^uint64(9223372036854775808)), uint64(t0_7&^uint64(9223372036854775808))
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := math.Float64frombits(t1_0), math.Float64frombits(t1_1), math.Float64frombits(t1_2), math.Float64frombits(t1_3), math.Float64frombits(t1_4), math.Float64frombits(t1_5), math.Float64frombits(t1_6), math.Float64frombits(t1_7)
+		r[0] = t2_0
+		r[1] = t2_1
+		r[2] = t2_2
+		r[3] = t2_3
+		r[4] = t2_4
+		r[5] = t2_5
+		r[6] = t2_6
+		r[7] = t2_7
 	}
 }
 
 func loopAbsInti32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int32](r, 0), lanes[int32](a, 0)
+		r[0] = AbsInt[int32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int32](r, i), lanes[int32](a, i)
-		r[0] = AbsInt[int32](a[0])
-		if n == 1 {
-			return
-		}
-		r[1] = AbsInt[int32](a[1])
-		r[2] = AbsInt[int32](a[2])
-		r[3] = AbsInt[int32](a[3])
-		r[4] = AbsInt[int32](a[4])
-		r[5] = AbsInt[int32](a[5])
-		r[6] = AbsInt[int32](a[6])
-		r[7] = AbsInt[int32](a[7])
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] < int32(0)), bool(a[1] < int32(0)), bool(a[2] < int32(0)), bool(a[3] < int32(0)), bool(a[4] < int32(0)), bool(a[5] < int32(0)), bool(a[6] < int32(0)), bool(a[7] < int32(0))
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3), bit(t0_4), bit(t0_5), bit(t0_6), bit(t0_7)
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := -a[0], -a[1], -a[2], -a[3], -a[4], -a[5], -a[6], -a[7]
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := WhereInt[int32](t1_0, t2_0, a[0]), WhereInt[int32](t1_1, t2_1, a[1]), WhereInt[int32](t1_2, t2_2, a[2]), WhereInt[int32](t1_3, t2_3, a[3]), WhereInt[int32](t1_4, t2_4, a[4]), WhereInt[int32](t1_5, t2_5, a[5]), WhereInt[int32](t1_6, t2_6, a[6]), WhereInt[int32](t1_7, t2_7, a[7])
+		r[0] = t3_0
+		r[1] = t3_1
+		r[2] = t3_2
+		r[3] = t3_3
+		r[4] = t3_4
+		r[5] = t3_5
+		r[6] = t3_6
+		r[7] = t3_7
 	}
 }
 
 func loopAbsInti64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int64](r, 0), lanes[int64](a, 0)
+		r[0] = AbsInt[int64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int64](r, i), lanes[int64](a, i)
-		r[0] = AbsInt[int64](a[0])
-		if n == 1 {
-			return
-		}
-		r[1] = AbsInt[int64](a[1])
-		r[2] = AbsInt[int64](a[2])
-		r[3] = AbsInt[int64](a[3])
-		r[4] = AbsInt[int64](a[4])
-		r[5] = AbsInt[int64](a[5])
-		r[6] = AbsInt[int64](a[6])
-		r[7] = AbsInt[int64](a[7])
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] < int64(0)), bool(a[1] < int64(0)), bool(a[2] < int64(0)), bool(a[3] < int64(0)), bool(a[4] < int64(0)), bool(a[5] < int64(0)), bool(a[6] < int64(0)), bool(a[7] < int64(0))
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3), bit(t0_4), bit(t0_5), bit(t0_6), bit(t0_7)
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := -a[0], -a[1], -a[2], -a[3], -a[4], -a[5], -a[6], -a[7]
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := WhereInt[int64](t1_0, t2_0, a[0]), WhereInt[int64](t1_1, t2_1, a[1]), WhereInt[int64](t1_2, t2_2, a[2]), WhereInt[int64](t1_3, t2_3, a[3]), WhereInt[int64](t1_4, t2_4, a[4]), WhereInt[int64](t1_5, t2_5, a[5]), WhereInt[int64](t1_6, t2_6, a[6]), WhereInt[int64](t1_7, t2_7, a[7])
+		r[0] = t3_0
+		r[1] = t3_1
+		r[2] = t3_2
+		r[3] = t3_3
+		r[4] = t3_4
+		r[5] = t3_5
+		r[6] = t3_6
+		r[7] = t3_7
 	}
 }
 
 func loopAbsIntu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[uint8](r, 0), lanes[uint8](a, 0)
+		r[0] = AbsInt[uint8](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[uint8](r, i), lanes[uint8](a, i)
-		r[0] = AbsInt[uint8](a[0])
-		if n == 1 {
-			return
-		}
-		r[1] = AbsInt[uint8](a[1])
-		r[2] = AbsInt[uint8](a[2])
-		r[3] = AbsInt[uint8](a[3])
-		r[4] = AbsInt[uint8](a[4])
-		r[5] = AbsInt[uint8](a[5])
-		r[6] = AbsInt[uint8](a[6])
-		r[7] = AbsInt[uint8](a[7])
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] < uint8(0)), bool(a[1] < uint8(0)), bool(a[2] < uint8(0)), bool(a[3] < uint8(0)), bool(a[4] < uint8(0)), bool(a[5] < uint8(0)), bool(a[6] < uint8(0)), bool(a[7] < uint8(0))
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3), bit(t0_4), bit(t0_5), bit(t0_6), bit(t0_7)
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := -a[0], -a[1], -a[2], -a[3], -a[4], -a[5], -a[6], -a[7]
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := WhereInt[uint8](t1_0, t2_0, a[0]), WhereInt[uint8](t1_1, t2_1, a[1]), WhereInt[uint8](t1_2, t2_2, a[2]), WhereInt[uint8](t1_3, t2_3, a[3]), WhereInt[uint8](t1_4, t2_4, a[4]), WhereInt[uint8](t1_5, t2_5, a[5]), WhereInt[uint8](t1_6, t2_6, a[6]), WhereInt[uint8](t1_7, t2_7, a[7])
+		r[0] = t3_0
+		r[1] = t3_1
+		r[2] = t3_2
+		r[3] = t3_3
+		r[4] = t3_4
+		r[5] = t3_5
+		r[6] = t3_6
+		r[7] = t3_7
 	}
 }
 
 func loopSigni32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[int32](r, i), lanes[int32](a, i)
+	if n == 1 {
+		r, a := lanes[int32](r, 0), lanes[int32](a, 0)
 		r[0] = Sign[int32](a[0])
+		return
+	}
+	for i := 0; i < n; i += 8 {
+		r, a := lanes[int32](r, i), lanes[int32](a, i)
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] != a[0]), bool(a[1] != a[1]), bool(a[2] != a[2]), bool(a[3] != a[3]), bool(a[4] != a[4]), bool(a[5] != a[5]), bool(a[6] != a[6]), bool(a[7] != a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bool(a[0] > int32(0)), bool(a[1] > int32(0)), bool(a[2] > int32(0)), bool(a[3] > int32(0)), bool(a[4] > int32(0)), bool(a[5] > int32(0)), bool(a[6] > int32(0)), bool(a[7] > int32(0))
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bit(t1_0), bit(t1_1), bit(t1_2), bit(t1_3), bit(t1_4), bit(t1_5), bit(t1_6), bit(t1_7)
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := int32(t2_0), int32(t2_1), int32(t2_2), int32(t2_3), int32(t2_4), int32(t2_5), int32(t2_6), int32(t2_7)
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := bool(a[0] < int32(0)), bool(a[1] < int32(0)), bool(a[2] < int32(0)), bool(a[3] < int32(0)), bool(a[4] < int32(0)), bool(a[5] < int32(0)), bool(a[6] < int32(0)), bool(a[7] < int32(0))
+		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := bit(t4_0), bit(t4_1), bit(t4_2), bit(t4_3), bit(t4_4), bit(t4_5), bit(t4_6), bit(t4_7)
+		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := int32(t5_0), int32(t5_1), int32(t5_2), int32(t5_3), int32(t5_4), int32(t5_5), int32(t5_6), int32(t5_7)
+		t7_0, t7_1, t7_2, t7_3, t7_4, t7_5, t7_6, t7_7 := int32(t3_0-t6_0), int32(t3_1-t6_1), int32(t3_2-t6_2), int32(t3_3-t6_3), int32(t3_4-t6_4), int32(t3_5-t6_5), int32(t3_6-t6_6), int32(t3_7-t6_7)
+		t8_0, t8_1, t8_2, t8_3, t8_4, t8_5, t8_6, t8_7 := int32(t7_0), int32(t7_1), int32(t7_2), int32(t7_3), int32(t7_4), int32(t7_5), int32(t7_6), int32(t7_7)
+		t9_0 := t8_0
+		if t0_0 {
+			t9_0 = a[0]
+		}
+		t9_1 := t8_1
+		if t0_1 {
+			t9_1 = a[1]
+		}
+		t9_2 := t8_2
+		if t0_2 {
+			t9_2 = a[2]
+		}
+		t9_3 := t8_3
+		if t0_3 {
+			t9_3 = a[3]
+		}
+		t9_4 := t8_4
+		if t0_4 {
+			t9_4 = a[4]
+		}
+		t9_5 := t8_5
+		if t0_5 {
+			t9_5 = a[5]
+		}
+		t9_6 := t8_6
+		if t0_6 {
+			t9_6 = a[6]
+		}
+		t9_7 := t8_7
+		if t0_7 {
+			t9_7 = a[7]
+		}
+		r[0] = t9_0
+		r[1] = t9_1
+		r[2] = t9_2
+		r[3] = t9_3
+		r[4] = t9_4
+		r[5] = t9_5
+		r[6] = t9_6
+		r[7] = t9_7
 	}
 }
 
 func loopSigni64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[int64](r, i), lanes[int64](a, i)
+	if n == 1 {
+		r, a := lanes[int64](r, 0), lanes[int64](a, 0)
 		r[0] = Sign[int64](a[0])
+		return
+	}
+	for i := 0; i < n; i += 8 {
+		r, a := lanes[int64](r, i), lanes[int64](a, i)
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] != a[0]), bool(a[1] != a[1]), bool(a[2] != a[2]), bool(a[3] != a[3]), bool(a[4] != a[4]), bool(a[5] != a[5]), bool(a[6] != a[6]), bool(a[7] != a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bool(a[0] > int64(0)), bool(a[1] > int64(0)), bool(a[2] > int64(0)), bool(a[3] > int64(0)), bool(a[4] > int64(0)), bool(a[5] > int64(0)), bool(a[6] > int64(0)), bool(a[7] > int64(0))
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bit(t1_0), bit(t1_1), bit(t1_2), bit(t1_3), bit(t1_4), bit(t1_5), bit(t1_6), bit(t1_7)
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := int32(t2_0), int32(t2_1), int32(t2_2), int32(t2_3), int32(t2_4), int32(t2_5), int32(t2_6), int32(t2_7)
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := bool(a[0] < int64(0)), bool(a[1] < int64(0)), bool(a[2] < int64(0)), bool(a[3] < int64(0)), bool(a[4] < int64(0)), bool(a[5] < int64(0)), bool(a[6] < int64(0)), bool(a[7] < int64(0))
+		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := bit(t4_0), bit(t4_1), bit(t4_2), bit(t4_3), bit(t4_4), bit(t4_5), bit(t4_6), bit(t4_7)
+		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := int32(t5_0), int32(t5_1), int32(t5_2), int32(t5_3), int32(t5_4), int32(t5_5), int32(t5_6), int32(t5_7)
+		t7_0, t7_1, t7_2, t7_3, t7_4, t7_5, t7_6, t7_7 := int32(t3_0-t6_0), int32(t3_1-t6_1), int32(t3_2-t6_2), int32(t3_3-t6_3), int32(t3_4-t6_4), int32(t3_5-t6_5), int32(t3_6-t6_6), int32(t3_7-t6_7)
+		t8_0, t8_1, t8_2, t8_3, t8_4, t8_5, t8_6, t8_7 := int64(t7_0), int64(t7_1), int64(t7_2), int64(t7_3), int64(t7_4), int64(t7_5), int64(t7_6), int64(t7_7)
+		t9_0 := t8_0
+		if t0_0 {
+			t9_0 = a[0]
+		}
+		t9_1 := t8_1
+		if t0_1 {
+			t9_1 = a[1]
+		}
+		t9_2 := t8_2
+		if t0_2 {
+			t9_2 = a[2]
+		}
+		t9_3 := t8_3
+		if t0_3 {
+			t9_3 = a[3]
+		}
+		t9_4 := t8_4
+		if t0_4 {
+			t9_4 = a[4]
+		}
+		t9_5 := t8_5
+		if t0_5 {
+			t9_5 = a[5]
+		}
+		t9_6 := t8_6
+		if t0_6 {
+			t9_6 = a[6]
+		}
+		t9_7 := t8_7
+		if t0_7 {
+			t9_7 = a[7]
+		}
+		r[0] = t9_0
+		r[1] = t9_1
+		r[2] = t9_2
+		r[3] = t9_3
+		r[4] = t9_4
+		r[5] = t9_5
+		r[6] = t9_6
+		r[7] = t9_7
 	}
 }
 
 func loopSignu8(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[uint8](r, i), lanes[uint8](a, i)
+	if n == 1 {
+		r, a := lanes[uint8](r, 0), lanes[uint8](a, 0)
 		r[0] = Sign[uint8](a[0])
+		return
+	}
+	for i := 0; i < n; i += 8 {
+		r, a := lanes[uint8](r, i), lanes[uint8](a, i)
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] != a[0]), bool(a[1] != a[1]), bool(a[2] != a[2]), bool(a[3] != a[3]), bool(a[4] != a[4]), bool(a[5] != a[5]), bool(a[6] != a[6]), bool(a[7] != a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bool(a[0] > uint8(0)), bool(a[1] > uint8(0)), bool(a[2] > uint8(0)), bool(a[3] > uint8(0)), bool(a[4] > uint8(0)), bool(a[5] > uint8(0)), bool(a[6] > uint8(0)), bool(a[7] > uint8(0))
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bit(t1_0), bit(t1_1), bit(t1_2), bit(t1_3), bit(t1_4), bit(t1_5), bit(t1_6), bit(t1_7)
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := int32(t2_0), int32(t2_1), int32(t2_2), int32(t2_3), int32(t2_4), int32(t2_5), int32(t2_6), int32(t2_7)
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := bool(a[0] < uint8(0)), bool(a[1] < uint8(0)), bool(a[2] < uint8(0)), bool(a[3] < uint8(0)), bool(a[4] < uint8(0)), bool(a[5] < uint8(0)), bool(a[6] < uint8(0)), bool(a[7] < uint8(0))
+		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := bit(t4_0), bit(t4_1), bit(t4_2), bit(t4_3), bit(t4_4), bit(t4_5), bit(t4_6), bit(t4_7)
+		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := int32(t5_0), int32(t5_1), int32(t5_2), int32(t5_3), int32(t5_4), int32(t5_5), int32(t5_6), int32(t5_7)
+		t7_0, t7_1, t7_2, t7_3, t7_4, t7_5, t7_6, t7_7 := int32(t3_0-t6_0), int32(t3_1-t6_1), int32(t3_2-t6_2), int32(t3_3-t6_3), int32(t3_4-t6_4), int32(t3_5-t6_5), int32(t3_6-t6_6), int32(t3_7-t6_7)
+		t8_0, t8_1, t8_2, t8_3, t8_4, t8_5, t8_6, t8_7 := uint8(t7_0), uint8(t7_1), uint8(t7_2), uint8(t7_3), uint8(t7_4), uint8(t7_5), uint8(t7_6), uint8(t7_7)
+		t9_0 := t8_0
+		if t0_0 {
+			t9_0 = a[0]
+		}
+		t9_1 := t8_1
+		if t0_1 {
+			t9_1 = a[1]
+		}
+		t9_2 := t8_2
+		if t0_2 {
+			t9_2 = a[2]
+		}
+		t9_3 := t8_3
+		if t0_3 {
+			t9_3 = a[3]
+		}
+		t9_4 := t8_4
+		if t0_4 {
+			t9_4 = a[4]
+		}
+		t9_5 := t8_5
+		if t0_5 {
+			t9_5 = a[5]
+		}
+		t9_6 := t8_6
+		if t0_6 {
+			t9_6 = a[6]
+		}
+		t9_7 := t8_7
+		if t0_7 {
+			t9_7 = a[7]
+		}
+		r[0] = t9_0
+		r[1] = t9_1
+		r[2] = t9_2
+		r[3] = t9_3
+		r[4] = t9_4
+		r[5] = t9_5
+		r[6] = t9_6
+		r[7] = t9_7
 	}
 }
 
 func loopSignf32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = Sign[float32](a[0])
+		return
+	}
+	for i := 0; i < n; i += 8 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] != a[0]), bool(a[1] != a[1]), bool(a[2] != a[2]), bool(a[3] != a[3]), bool(a[4] != a[4]), bool(a[5] != a[5]), bool(a[6] != a[6]), bool(a[7] != a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bool(a[0] > float32(0x0p+00)), bool(a[1] > float32(0x0p+00)), bool(a[2] > float32(0x0p+00)), bool(a[3] > float32(0x0p+00)), bool(a[4] > float32(0x0p+00)), bool(a[5] > float32(0x0p+00)), bool(a[6] > float32(0x0p+00)), bool(a[7] > float32(0x0p+00))
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bit(t1_0), bit(t1_1), bit(t1_2), bit(t1_3), bit(t1_4), bit(t1_5), bit(t1_6), bit(t1_7)
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := int32(t2_0), int32(t2_1), int32(t2_2), int32(t2_3), int32(t2_4), int32(t2_5), int32(t2_6), int32(t2_7)
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := bool(a[0] < float32(0x0p+00)), bool(a[1] < float32(0x0p+00)), bool(a[2] < float32(0x0p+00)), bool(a[3] < float32(0x0p+00)), bool(a[4] < float32(0x0p+00)), bool(a[5] < float32(0x0p+00)), bool(a[6] < float32(0x0p+00)), bool(a[7] < float32(0x0p+00))
+		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := bit(t4_0), bit(t4_1), bit(t4_2), bit(t4_3), bit(t4_4), bit(t4_5), bit(t4_6), bit(t4_7)
+		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := int32(t5_0), int32(t5_1), int32(t5_2), int32(t5_3), int32(t5_4), int32(t5_5), int32(t5_6), int32(t5_7)
+		t7_0, t7_1, t7_2, t7_3, t7_4, t7_5, t7_6, t7_7 := int32(t3_0-t6_0), int32(t3_1-t6_1), int32(t3_2-t6_2), int32(t3_3-t6_3), int32(t3_4-t6_4), int32(t3_5-t6_5), int32(t3_6-t6_6), int32(t3_7-t6_7)
+		t8_0, t8_1, t8_2, t8_3, t8_4, t8_5, t8_6, t8_7 := float32(t7_0), float32(t7_1), float32(t7_2), float32(t7_3), float32(t7_4), float32(t7_5), float32(t7_6), float32(t7_7)
+		t9_0 := t8_0
+		if t0_0 {
+			t9_0 = a[0]
+		}
+		t9_1 := t8_1
+		if t0_1 {
+			t9_1 = a[1]
+		}
+		t9_2 := t8_2
+		if t0_2 {
+			t9_2 = a[2]
+		}
+		t9_3 := t8_3
+		if t0_3 {
+			t9_3 = a[3]
+		}
+		t9_4 := t8_4
+		if t0_4 {
+			t9_4 = a[4]
+		}
+		t9_5 := t8_5
+		if t0_5 {
+			t9_5 = a[5]
+		}
+		t9_6 := t8_6
+		if t0_6 {
+			t9_6 = a[6]
+		}
+		t9_7 := t8_7
+		if t0_7 {
+			t9_7 = a[7]
+		}
+		r[0] = t9_0
+		r[1] = t9_1
+		r[2] = t9_2
+		r[3] = t9_3
+		r[4] = t9_4
+		r[5] = t9_5
+		r[6] = t9_6
+		r[7] = t9_7
 	}
 }
 
 func loopSignf64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = Sign[float64](a[0])
+		return
+	}
+	for i := 0; i < n; i += 8 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] != a[0]), bool(a[1] != a[1]), bool(a[2] != a[2]), bool(a[3] != a[3]), bool(a[4] != a[4]), bool(a[5] != a[5]), bool(a[6] != a[6]), bool(a[7] != a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bool(a[0] > float64(0x0p+00)), bool(a[1] > float64(0x0p+00)), bool(a[2] > float64(0x0p+00)), bool(a[3] > float64(0x0p+00)), bool(a[4] > float64(0x0p+00)), bool(a[5] > float64(0x0p+00)), bool(a[6] > float64(0x0p+00)), bool(a[7] > float64(0x0p+00))
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bit(t1_0), bit(t1_1), bit(t1_2), bit(t1_3), bit(t1_4), bit(t1_5), bit(t1_6), bit(t1_7)
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := int32(t2_0), int32(t2_1), int32(t2_2), int32(t2_3), int32(t2_4), int32(t2_5), int32(t2_6), int32(t2_7)
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := bool(a[0] < float64(0x0p+00)), bool(a[1] < float64(0x0p+00)), bool(a[2] < float64(0x0p+00)), bool(a[3] < float64(0x0p+00)), bool(a[4] < float64(0x0p+00)), bool(a[5] < float64(0x0p+00)), bool(a[6] < float64(0x0p+00)), bool(a[7] < float64(0x0p+00))
+		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := bit(t4_0), bit(t4_1), bit(t4_2), bit(t4_3), bit(t4_4), bit(t4_5), bit(t4_6), bit(t4_7)
+		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := int32(t5_0), int32(t5_1), int32(t5_2), int32(t5_3), int32(t5_4), int32(t5_5), int32(t5_6), int32(t5_7)
+		t7_0, t7_1, t7_2, t7_3, t7_4, t7_5, t7_6, t7_7 := int32(t3_0-t6_0), int32(t3_1-t6_1), int32(t3_2-t6_2), int32(t3_3-t6_3), int32(t3_4-t6_4), int32(t3_5-t6_5), int32(t3_6-t6_6), int32(t3_7-t6_7)
+		t8_0, t8_1, t8_2, t8_3, t8_4, t8_5, t8_6, t8_7 := float64(t7_0), float64(t7_1), float64(t7_2), float64(t7_3), float64(t7_4), float64(t7_5), float64(t7_6), float64(t7_7)
+		t9_0 := t8_0
+		if t0_0 {
+			t9_0 = a[0]
+		}
+		t9_1 := t8_1
+		if t0_1 {
+			t9_1 = a[1]
+		}
+		t9_2 := t8_2
+		if t0_2 {
+			t9_2 = a[2]
+		}
+		t9_3 := t8_3
+		if t0_3 {
+			t9_3 = a[3]
+		}
+		t9_4 := t8_4
+		if t0_4 {
+			t9_4 = a[4]
+		}
+		t9_5 := t8_5
+		if t0_5 {
+			t9_5 = a[5]
+		}
+		t9_6 := t8_6
+		if t0_6 {
+			t9_6 = a[6]
+		}
+		t9_7 := t8_7
+		if t0_7 {
+			t9_7 = a[7]
+		}
+		r[0] = t9_0
+		r[1] = t9_1
+		r[2] = t9_2
+		r[3] = t9_3
+		r[4] = t9_4
+		r[5] = t9_5
+		r[6] = t9_6
+		r[7] = t9_7
 	}
 }
 
 func loopHypotF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
+	if n == 1 {
+		r, a, b := lanes[float64](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
 		r[0] = HypotF64(a[0], b[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint64(t0_0&^uint64(9223372036854775808)), uint64(t0_1&^uint64(9223372036854775808)), uint64(t0_2&^uint64(9223372036854775808)), uint64(t0_3&^uint64(9223372036854775808))
+		t2_0, t2_1, t2_2, t2_3 := math.Float64frombits(t1_0), math.Float64frombits(t1_1), math.Float64frombits(t1_2), math.Float64frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := math.Float64bits(b[0]), math.Float64bits(b[1]), math.Float64bits(b[2]), math.Float64bits(b[3])
+		t4_0, t4_1, t4_2, t4_3 := uint64(t3_0&^uint64(9223372036854775808)), uint64(t3_1&^uint64(9223372036854775808)), uint64(t3_2&^uint64(9223372036854775808)), uint64(t3_3&^uint64(9223372036854775808))
+		t5_0, t5_1, t5_2, t5_3 := math.Float64frombits(t4_0), math.Float64frombits(t4_1), math.Float64frombits(t4_2), math.Float64frombits(t4_3)
+		t6_0, t6_1, t6_2, t6_3 := float64(t2_0+t5_0), float64(t2_1+t5_1), float64(t2_2+t5_2), float64(t2_3+t5_3)
+		t7_0, t7_1, t7_2, t7_3 := bool(t6_0 > float64(0x1p+500)), bool(t6_1 > float64(0x1p+500)), bool(t6_2 > float64(0x1p+500)), bool(t6_3 > float64(0x1p+500))
+		t8_0, t8_1, t8_2, t8_3 := bit(t7_0), bit(t7_1), bit(t7_2), bit(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float64(t2_0+t5_0), float64(t2_1+t5_1), float64(t2_2+t5_2), float64(t2_3+t5_3)
+		t10_0, t10_1, t10_2, t10_3 := bool(t9_0 < float64(0x1p-500)), bool(t9_1 < float64(0x1p-500)), bool(t9_2 < float64(0x1p-500)), bool(t9_3 < float64(0x1p-500))
+		t11_0, t11_1, t11_2, t11_3 := bit(t10_0), bit(t10_1), bit(t10_2), bit(t10_3)
+		t12_0, t12_1, t12_2, t12_3 := WhereF64(t11_0, float64(0x1p+600), float64(0x1p+00)), WhereF64(t11_1, float64(0x1p+600), float64(0x1p+00)), WhereF64(t11_2, float64(0x1p+600), float64(0x1p+00)), WhereF64(t11_3, float64(0x1p+600), float64(0x1p+00))
+		t13_0, t13_1, t13_2, t13_3 := WhereF64(t8_0, float64(0x1p-600), t12_0), WhereF64(t8_1, float64(0x1p-600), t12_1), WhereF64(t8_2, float64(0x1p-600), t12_2), WhereF64(t8_3, float64(0x1p-600), t12_3)
+		t14_0, t14_1, t14_2, t14_3 := float64(t2_0*t13_0), float64(t2_1*t13_1), float64(t2_2*t13_2), float64(t2_3*t13_3)
+		t15_0, t15_1, t15_2, t15_3 := float64(t5_0*t13_0), float64(t5_1*t13_1), float64(t5_2*t13_2), float64(t5_3*t13_3)
+		t16_0, t16_1, t16_2, t16_3 := bool(t2_0 > float64(0x1.fffffffffffffp+1023)), bool(t2_1 > float64(0x1.fffffffffffffp+1023)), bool(t2_2 > float64(0x1.fffffffffffffp+1023)), bool(t2_3 > float64(0x1.fffffffffffffp+1023))
+		t17_0, t17_1, t17_2, t17_3 := bit(t16_0), bit(t16_1), bit(t16_2), bit(t16_3)
+		t18_0, t18_1, t18_2, t18_3 := bool(t5_0 > float64(0x1.fffffffffffffp+1023)), bool(t5_1 > float64(0x1.fffffffffffffp+1023)), bool(t5_2 > float64(0x1.fffffffffffffp+1023)), bool(t5_3 > float64(0x1.fffffffffffffp+1023))
+		t19_0, t19_1, t19_2, t19_3 := bit(t18_0), bit(t18_1), bit(t18_2), bit(t18_3)
+		t20_0, t20_1, t20_2, t20_3 := uint8(t17_0|t19_0), uint8(t17_1|t19_1), uint8(t17_2|t19_2), uint8(t17_3|t19_3)
+		t21_0, t21_1, t21_2, t21_3 := math.Float64frombits(uint64(9218868437227405312)), math.Float64frombits(uint64(9218868437227405312)), math.Float64frombits(uint64(9218868437227405312)), math.Float64frombits(uint64(9218868437227405312))
+		t22_0, t22_1, t22_2, t22_3 := float64(t15_0*t15_0), float64(t15_1*t15_1), float64(t15_2*t15_2), float64(t15_3*t15_3)
+		t23_0, t23_1, t23_2, t23_3 := float64(t14_0*t14_0), float64(t14_1*t14_1), float64(t14_2*t14_2), float64(t14_3*t14_3)
+		t24_0, t24_1, t24_2, t24_3 := float64(t23_0+t22_0), float64(t23_1+t22_1), float64(t23_2+t22_2), float64(t23_3+t22_3)
+		t25_0, t25_1, t25_2, t25_3 := Sqrt[float64](t24_0), Sqrt[float64](t24_1), Sqrt[float64](t24_2), Sqrt[float64](t24_3)
+		t26_0, t26_1, t26_2, t26_3 := float64(t25_0/t13_0), float64(t25_1/t13_1), float64(t25_2/t13_2), float64(t25_3/t13_3)
+		t27_0, t27_1, t27_2, t27_3 := WhereF64(t20_0, t21_0, t26_0), WhereF64(t20_1, t21_1, t26_1), WhereF64(t20_2, t21_2, t26_2), WhereF64(t20_3, t21_3, t26_3)
+		r[0] = t27_0
+		r[1] = t27_1
+		r[2] = t27_2
+		r[3] = t27_3
 	}
 }
 
 func loopEqi32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = Eq[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Eq[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Eq[int32](a[1], b[1])
 		r[2] = Eq[int32](a[2], b[2])
 		r[3] = Eq[int32](a[3], b[3])
@@ -794,12 +1186,14 @@ func loopEqi32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopEqi64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = Eq[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Eq[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Eq[int64](a[1], b[1])
 		r[2] = Eq[int64](a[2], b[2])
 		r[3] = Eq[int64](a[3], b[3])
@@ -811,12 +1205,14 @@ func loopEqi64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopEqu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = Eq[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = Eq[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Eq[uint8](a[1], b[1])
 		r[2] = Eq[uint8](a[2], b[2])
 		r[3] = Eq[uint8](a[3], b[3])
@@ -828,12 +1224,14 @@ func loopEqu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopEqf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[float32](a, 0), lanes[float32](b, 0)
+		r[0] = Eq[float32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = Eq[float32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Eq[float32](a[1], b[1])
 		r[2] = Eq[float32](a[2], b[2])
 		r[3] = Eq[float32](a[3], b[3])
@@ -845,12 +1243,14 @@ func loopEqf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopEqf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
+		r[0] = Eq[float64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = Eq[float64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Eq[float64](a[1], b[1])
 		r[2] = Eq[float64](a[2], b[2])
 		r[3] = Eq[float64](a[3], b[3])
@@ -862,12 +1262,14 @@ func loopEqf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNei32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = Ne[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Ne[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Ne[int32](a[1], b[1])
 		r[2] = Ne[int32](a[2], b[2])
 		r[3] = Ne[int32](a[3], b[3])
@@ -879,12 +1281,14 @@ func loopNei32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNei64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = Ne[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Ne[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Ne[int64](a[1], b[1])
 		r[2] = Ne[int64](a[2], b[2])
 		r[3] = Ne[int64](a[3], b[3])
@@ -896,12 +1300,14 @@ func loopNei64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNeu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = Ne[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = Ne[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Ne[uint8](a[1], b[1])
 		r[2] = Ne[uint8](a[2], b[2])
 		r[3] = Ne[uint8](a[3], b[3])
@@ -913,12 +1319,14 @@ func loopNeu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNef32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[float32](a, 0), lanes[float32](b, 0)
+		r[0] = Ne[float32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = Ne[float32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Ne[float32](a[1], b[1])
 		r[2] = Ne[float32](a[2], b[2])
 		r[3] = Ne[float32](a[3], b[3])
@@ -930,12 +1338,14 @@ func loopNef32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNef64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
+		r[0] = Ne[float64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = Ne[float64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Ne[float64](a[1], b[1])
 		r[2] = Ne[float64](a[2], b[2])
 		r[3] = Ne[float64](a[3], b[3])
@@ -947,12 +1357,14 @@ func loopNef64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopLti32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = Lt[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Lt[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Lt[int32](a[1], b[1])
 		r[2] = Lt[int32](a[2], b[2])
 		r[3] = Lt[int32](a[3], b[3])
@@ -964,12 +1376,14 @@ func loopLti32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopLti64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = Lt[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Lt[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Lt[int64](a[1], b[1])
 		r[2] = Lt[int64](a[2], b[2])
 		r[3] = Lt[int64](a[3], b[3])
@@ -981,12 +1395,14 @@ func loopLti64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopLtu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = Lt[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = Lt[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Lt[uint8](a[1], b[1])
 		r[2] = Lt[uint8](a[2], b[2])
 		r[3] = Lt[uint8](a[3], b[3])
@@ -998,12 +1414,14 @@ func loopLtu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopLtf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[float32](a, 0), lanes[float32](b, 0)
+		r[0] = Lt[float32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = Lt[float32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Lt[float32](a[1], b[1])
 		r[2] = Lt[float32](a[2], b[2])
 		r[3] = Lt[float32](a[3], b[3])
@@ -1015,12 +1433,14 @@ func loopLtf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopLtf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
+		r[0] = Lt[float64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = Lt[float64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Lt[float64](a[1], b[1])
 		r[2] = Lt[float64](a[2], b[2])
 		r[3] = Lt[float64](a[3], b[3])
@@ -1032,12 +1452,14 @@ func loopLtf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopLei32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = Le[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Le[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Le[int32](a[1], b[1])
 		r[2] = Le[int32](a[2], b[2])
 		r[3] = Le[int32](a[3], b[3])
@@ -1049,12 +1471,14 @@ func loopLei32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopLei64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = Le[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Le[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Le[int64](a[1], b[1])
 		r[2] = Le[int64](a[2], b[2])
 		r[3] = Le[int64](a[3], b[3])
@@ -1066,12 +1490,14 @@ func loopLei64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopLeu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = Le[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = Le[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Le[uint8](a[1], b[1])
 		r[2] = Le[uint8](a[2], b[2])
 		r[3] = Le[uint8](a[3], b[3])
@@ -1083,12 +1509,14 @@ func loopLeu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopLef32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[float32](a, 0), lanes[float32](b, 0)
+		r[0] = Le[float32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = Le[float32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Le[float32](a[1], b[1])
 		r[2] = Le[float32](a[2], b[2])
 		r[3] = Le[float32](a[3], b[3])
@@ -1100,12 +1528,14 @@ func loopLef32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopLef64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
+		r[0] = Le[float64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = Le[float64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Le[float64](a[1], b[1])
 		r[2] = Le[float64](a[2], b[2])
 		r[3] = Le[float64](a[3], b[3])
@@ -1117,12 +1547,14 @@ func loopLef64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNoti32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int32](r, 0), lanes[int32](a, 0)
+		r[0] = Not[int32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int32](r, i), lanes[int32](a, i)
 		r[0] = Not[int32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Not[int32](a[1])
 		r[2] = Not[int32](a[2])
 		r[3] = Not[int32](a[3])
@@ -1134,12 +1566,14 @@ func loopNoti32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNoti64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int64](r, 0), lanes[int64](a, 0)
+		r[0] = Not[int64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int64](r, i), lanes[int64](a, i)
 		r[0] = Not[int64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Not[int64](a[1])
 		r[2] = Not[int64](a[2])
 		r[3] = Not[int64](a[3])
@@ -1151,12 +1585,14 @@ func loopNoti64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopNotu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[uint8](r, 0), lanes[uint8](a, 0)
+		r[0] = Not[uint8](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[uint8](r, i), lanes[uint8](a, i)
 		r[0] = Not[uint8](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Not[uint8](a[1])
 		r[2] = Not[uint8](a[2])
 		r[3] = Not[uint8](a[3])
@@ -1168,12 +1604,14 @@ func loopNotu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopAndi32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int32](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = And[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = And[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = And[int32](a[1], b[1])
 		r[2] = And[int32](a[2], b[2])
 		r[3] = And[int32](a[3], b[3])
@@ -1185,12 +1623,14 @@ func loopAndi32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopAndi64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int64](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = And[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = And[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = And[int64](a[1], b[1])
 		r[2] = And[int64](a[2], b[2])
 		r[3] = And[int64](a[3], b[3])
@@ -1202,12 +1642,14 @@ func loopAndi64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopAndu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = And[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = And[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = And[uint8](a[1], b[1])
 		r[2] = And[uint8](a[2], b[2])
 		r[3] = And[uint8](a[3], b[3])
@@ -1219,12 +1661,14 @@ func loopAndu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopOri32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int32](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = Or[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Or[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Or[int32](a[1], b[1])
 		r[2] = Or[int32](a[2], b[2])
 		r[3] = Or[int32](a[3], b[3])
@@ -1236,12 +1680,14 @@ func loopOri32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopOri64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int64](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = Or[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Or[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Or[int64](a[1], b[1])
 		r[2] = Or[int64](a[2], b[2])
 		r[3] = Or[int64](a[3], b[3])
@@ -1253,12 +1699,14 @@ func loopOri64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopOru8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = Or[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = Or[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Or[uint8](a[1], b[1])
 		r[2] = Or[uint8](a[2], b[2])
 		r[3] = Or[uint8](a[3], b[3])
@@ -1270,12 +1718,14 @@ func loopOru8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopXori32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int32](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = Xor[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Xor[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Xor[int32](a[1], b[1])
 		r[2] = Xor[int32](a[2], b[2])
 		r[3] = Xor[int32](a[3], b[3])
@@ -1287,12 +1737,14 @@ func loopXori32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopXori64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int64](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = Xor[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Xor[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Xor[int64](a[1], b[1])
 		r[2] = Xor[int64](a[2], b[2])
 		r[3] = Xor[int64](a[3], b[3])
@@ -1304,12 +1756,14 @@ func loopXori64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopXoru8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = Xor[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = Xor[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Xor[uint8](a[1], b[1])
 		r[2] = Xor[uint8](a[2], b[2])
 		r[3] = Xor[uint8](a[3], b[3])
@@ -1321,152 +1775,247 @@ func loopXoru8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopShli32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
+	if n == 1 {
+		r, a, b := lanes[int32](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
 		r[0] = Shl[int32](a[0], b[0])
+		return
+	}
+	for i := 0; i < n; i += 8 {
+		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := lastBit[int32](a[0]), lastBit[int32](a[1]), lastBit[int32](a[2]), lastBit[int32](a[3]), lastBit[int32](a[4]), lastBit[int32](a[5]), lastBit[int32](a[6]), lastBit[int32](a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := int32(b[0]&^t0_0), int32(b[1]&^t0_1), int32(b[2]&^t0_2), int32(b[3]&^t0_3), int32(b[4]&^t0_4), int32(b[5]&^t0_5), int32(b[6]&^t0_6), int32(b[7]&^t0_7)
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bool(t1_0 == int32(0)), bool(t1_1 == int32(0)), bool(t1_2 == int32(0)), bool(t1_3 == int32(0)), bool(t1_4 == int32(0)), bool(t1_5 == int32(0)), bool(t1_6 == int32(0)), bool(t1_7 == int32(0))
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := bit(t2_0), bit(t2_1), bit(t2_2), bit(t2_3), bit(t2_4), bit(t2_5), bit(t2_6), bit(t2_7)
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := int32(b[0]&t0_0), int32(b[1]&t0_1), int32(b[2]&t0_2), int32(b[3]&t0_3), int32(b[4]&t0_4), int32(b[5]&t0_5), int32(b[6]&t0_6), int32(b[7]&t0_7)
+		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := int32(a[0]<<t4_0), int32(a[1]<<t4_1), int32(a[2]<<t4_2), int32(a[3]<<t4_3), int32(a[4]<<t4_4), int32(a[5]<<t4_5), int32(a[6]<<t4_6), int32(a[7]<<t4_7)
+		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := WhereInt[int32](t3_0, t5_0, int32(0)), WhereInt[int32](t3_1, t5_1, int32(0)), WhereInt[int32](t3_2, t5_2, int32(0)), WhereInt[int32](t3_3, t5_3, int32(0)), WhereInt[int32](t3_4, t5_4, int32(0)), WhereInt[int32](t3_5, t5_5, int32(0)), WhereInt[int32](t3_6, t5_6, int32(0)), WhereInt[int32](t3_7, t5_7, int32(0))
+		r[0] = t6_0
+		r[1] = t6_1
+		r[2] = t6_2
+		r[3] = t6_3
+		r[4] = t6_4
+		r[5] = t6_5
+		r[6] = t6_6
+		r[7] = t6_7
 	}
 }
 
 func loopShli64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
+	if n == 1 {
+		r, a, b := lanes[int64](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
 		r[0] = Shl[int64](a[0], b[0])
+		return
+	}
+	for i := 0; i < n; i += 8 {
+		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := lastBit[int64](a[0]), lastBit[int64](a[1]), lastBit[int64](a[2]), lastBit[int64](a[3]), lastBit[int64](a[4]), lastBit[int64](a[5]), lastBit[int64](a[6]), lastBit[int64](a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := int64(b[0]&^t0_0), int64(b[1]&^t0_1), int64(b[2]&^t0_2), int64(b[3]&^t0_3), int64(b[4]&^t0_4), int64(b[5]&^t0_5), int64(b[6]&^t0_6), int64(b[7]&^t0_7)
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bool(t1_0 == int64(0)), bool(t1_1 == int64(0)), bool(t1_2 == int64(0)), bool(t1_3 == int64(0)), bool(t1_4 == int64(0)), bool(t1_5 == int64(0)), bool(t1_6 == int64(0)), bool(t1_7 == int64(0))
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := bit(t2_0), bit(t2_1), bit(t2_2), bit(t2_3), bit(t2_4), bit(t2_5), bit(t2_6), bit(t2_7)
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := int64(b[0]&t0_0), int64(b[1]&t0_1), int64(b[2]&t0_2), int64(b[3]&t0_3), int64(b[4]&t0_4), int64(b[5]&t0_5), int64(b[6]&t0_6), int64(b[7]&t0_7)
+		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := int64(a[0]<<t4_0), int64(a[1]<<t4_1), int64(a[2]<<t4_2), int64(a[3]<<t4_3), int64(a[4]<<t4_4), int64(a[5]<<t4_5), int64(a[6]<<t4_6), int64(a[7]<<t4_7)
+		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := WhereInt[int64](t3_0, t5_0, int64(0)), WhereInt[int64](t3_1, t5_1, int64(0)), WhereInt[int64](t3_2, t5_2, int64(0)), WhereInt[int64](t3_3, t5_3, int64(0)), WhereInt[int64](t3_4, t5_4, int64(0)), WhereInt[int64](t3_5, t5_5, int64(0)), WhereInt[int64](t3_6, t5_6, int64(0)), WhereInt[int64](t3_7, t5_7, int64(0))
+		r[0] = t6_0
+		r[1] = t6_1
+		r[2] = t6_2
+		r[3] = t6_3
+		r[4] = t6_4
+		r[5] = t6_5
+		r[6] = t6_6
+		r[7] = t6_7
 	}
 }
 
 func loopShlu8(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
 		r[0] = Shl[uint8](a[0], b[0])
+		return
+	}
+	for i := 0; i < n; i += 8 {
+		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := lastBit[uint8](a[0]), lastBit[uint8](a[1]), lastBit[uint8](a[2]), lastBit[uint8](a[3]), lastBit[uint8](a[4]), lastBit[uint8](a[5]), lastBit[uint8](a[6]), lastBit[uint8](a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := uint8(b[0]&^t0_0), uint8(b[1]&^t0_1), uint8(b[2]&^t0_2), uint8(b[3]&^t0_3), uint8(b[4]&^t0_4), uint8(b[5]&^t0_5), uint8(b[6]&^t0_6), uint8(b[7]&^t0_7)
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bool(t1_0 == uint8(0)), bool(t1_1 == uint8(0)), bool(t1_2 == uint8(0)), bool(t1_3 == uint8(0)), bool(t1_4 == uint8(0)), bool(t1_5 == uint8(0)), bool(t1_6 == uint8(0)), bool(t1_7 == uint8(0))
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := bit(t2_0), bit(t2_1), bit(t2_2), bit(t2_3), bit(t2_4), bit(t2_5), bit(t2_6), bit(t2_7)
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := uint8(b[0]&t0_0), uint8(b[1]&t0_1), uint8(b[2]&t0_2), uint8(b[3]&t0_3), uint8(b[4]&t0_4), uint8(b[5]&t0_5), uint8(b[6]&t0_6), uint8(b[7]&t0_7)
+		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := uint8(a[0]<<t4_0), uint8(a[1]<<t4_1), uint8(a[2]<<t4_2), uint8(a[3]<<t4_3), uint8(a[4]<<t4_4), uint8(a[5]<<t4_5), uint8(a[6]<<t4_6), uint8(a[7]<<t4_7)
+		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := WhereInt[uint8](t3_0, t5_0, uint8(0)), WhereInt[uint8](t3_1, t5_1, uint8(0)), WhereInt[uint8](t3_2, t5_2, uint8(0)), WhereInt[uint8](t3_3, t5_3, uint8(0)), WhereInt[uint8](t3_4, t5_4, uint8(0)), WhereInt[uint8](t3_5, t5_5, uint8(0)), WhereInt[uint8](t3_6, t5_6, uint8(0)), WhereInt[uint8](t3_7, t5_7, uint8(0))
+		r[0] = t6_0
+		r[1] = t6_1
+		r[2] = t6_2
+		r[3] = t6_3
+		r[4] = t6_4
+		r[5] = t6_5
+		r[6] = t6_6
+		r[7] = t6_7
 	}
 }
 
 func loopShri32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
+	if n == 1 {
+		r, a, b := lanes[int32](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
 		r[0] = Shr[int32](a[0], b[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
+		t0_0, t0_1, t0_2, t0_3 := lastBit[int32](a[0]), lastBit[int32](a[1]), lastBit[int32](a[2]), lastBit[int32](a[3])
+		t1_0, t1_1, t1_2, t1_3 := int32(b[0]&^t0_0), int32(b[1]&^t0_1), int32(b[2]&^t0_2), int32(b[3]&^t0_3)
+		t2_0, t2_1, t2_2, t2_3 := bool(t1_0 == int32(0)), bool(t1_1 == int32(0)), bool(t1_2 == int32(0)), bool(t1_3 == int32(0))
+		t3_0, t3_1, t3_2, t3_3 := bit(t2_0), bit(t2_1), bit(t2_2), bit(t2_3)
+		t4_0, t4_1, t4_2, t4_3 := int32(b[0]&t0_0), int32(b[1]&t0_1), int32(b[2]&t0_2), int32(b[3]&t0_3)
+		t5_0, t5_1, t5_2, t5_3 := int32(a[0]>>t4_0), int32(a[1]>>t4_1), int32(a[2]>>t4_2), int32(a[3]>>t4_3)
+		t6_0, t6_1, t6_2, t6_3 := bool(a[0] < int32(0)), bool(a[1] < int32(0)), bool(a[2] < int32(0)), bool(a[3] < int32(0))
+		t7_0, t7_1, t7_2, t7_3 := bit(t6_0), bit(t6_1), bit(t6_2), bit(t6_3)
+		t8_0, t8_1, t8_2, t8_3 := int32(t7_0), int32(t7_1), int32(t7_2), int32(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := -t8_0, -t8_1, -t8_2, -t8_3
+		t10_0, t10_1, t10_2, t10_3 := WhereInt[int32](t3_0, t5_0, t9_0), WhereInt[int32](t3_1, t5_1, t9_1), WhereInt[int32](t3_2, t5_2, t9_2), WhereInt[int32](t3_3, t5_3, t9_3)
+		r[0] = t10_0
+		r[1] = t10_1
+		r[2] = t10_2
+		r[3] = t10_3
 	}
 }
 
 func loopShri64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
+	if n == 1 {
+		r, a, b := lanes[int64](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
 		r[0] = Shr[int64](a[0], b[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
+		t0_0, t0_1, t0_2, t0_3 := lastBit[int64](a[0]), lastBit[int64](a[1]), lastBit[int64](a[2]), lastBit[int64](a[3])
+		t1_0, t1_1, t1_2, t1_3 := int64(b[0]&^t0_0), int64(b[1]&^t0_1), int64(b[2]&^t0_2), int64(b[3]&^t0_3)
+		t2_0, t2_1, t2_2, t2_3 := bool(t1_0 == int64(0)), bool(t1_1 == int64(0)), bool(t1_2 == int64(0)), bool(t1_3 == int64(0))
+		t3_0, t3_1, t3_2, t3_3 := bit(t2_0), bit(t2_1), bit(t2_2), bit(t2_3)
+		t4_0, t4_1, t4_2, t4_3 := int64(b[0]&t0_0), int64(b[1]&t0_1), int64(b[2]&t0_2), int64(b[3]&t0_3)
+		t5_0, t5_1, t5_2, t5_3 := int64(a[0]>>t4_0), int64(a[1]>>t4_1), int64(a[2]>>t4_2), int64(a[3]>>t4_3)
+		t6_0, t6_1, t6_2, t6_3 := bool(a[0] < int64(0)), bool(a[1] < int64(0)), bool(a[2] < int64(0)), bool(a[3] < int64(0))
+		t7_0, t7_1, t7_2, t7_3 := bit(t6_0), bit(t6_1), bit(t6_2), bit(t6_3)
+		t8_0, t8_1, t8_2, t8_3 := int64(t7_0), int64(t7_1), int64(t7_2), int64(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := -t8_0, -t8_1, -t8_2, -t8_3
+		t10_0, t10_1, t10_2, t10_3 := WhereInt[int64](t3_0, t5_0, t9_0), WhereInt[int64](t3_1, t5_1, t9_1), WhereInt[int64](t3_2, t5_2, t9_2), WhereInt[int64](t3_3, t5_3, t9_3)
+		r[0] = t10_0
+		r[1] = t10_1
+		r[2] = t10_2
+		r[3] = t10_3
 	}
 }
 
 func loopShru8(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
 		r[0] = Shr[uint8](a[0], b[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
+		t0_0, t0_1, t0_2, t0_3 := lastBit[uint8](a[0]), lastBit[uint8](a[1]), lastBit[uint8](a[2]), lastBit[uint8](a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint8(b[0]&^t0_0), uint8(b[1]&^t0_1), uint8(b[2]&^t0_2), uint8(b[3]&^t0_3)
+		t2_0, t2_1, t2_2, t2_3 := bool(t1_0 == uint8(0)), bool(t1_1 == uint8(0)), bool(t1_2 == uint8(0)), bool(t1_3 == uint8(0))
+		t3_0, t3_1, t3_2, t3_3 := bit(t2_0), bit(t2_1), bit(t2_2), bit(t2_3)
+		t4_0, t4_1, t4_2, t4_3 := uint8(b[0]&t0_0), uint8(b[1]&t0_1), uint8(b[2]&t0_2), uint8(b[3]&t0_3)
+		t5_0, t5_1, t5_2, t5_3 := uint8(a[0]>>t4_0), uint8(a[1]>>t4_1), uint8(a[2]>>t4_2), uint8(a[3]>>t4_3)
+		t6_0, t6_1, t6_2, t6_3 := bool(a[0] < uint8(0)), bool(a[1] < uint8(0)), bool(a[2] < uint8(0)), bool(a[3] < uint8(0))
+		t7_0, t7_1, t7_2, t7_3 := bit(t6_0), bit(t6_1), bit(t6_2), bit(t6_3)
+		t8_0, t8_1, t8_2, t8_3 := uint8(t7_0), uint8(t7_1), uint8(t7_2), uint8(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := -t8_0, -t8_1, -t8_2, -t8_3
+		t10_0, t10_1, t10_2, t10_3 := WhereInt[uint8](t3_0, t5_0, t9_0), WhereInt[uint8](t3_1, t5_1, t9_1), WhereInt[uint8](t3_2, t5_2, t9_2), WhereInt[uint8](t3_3, t5_3, t9_3)
+		r[0] = t10_0
+		r[1] = t10_1
+		r[2] = t10_2
+		r[3] = t10_3
 	}
 }
 
 func loopFloorDivInti32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = FloorDivInt[int32](a[0], b[0])
 	}
 }
 
 func loopFloorDivInti64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = FloorDivInt[int64](a[0], b[0])
 	}
 }
 
 func loopFloorDivIntu8(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = FloorDivInt[uint8](a[0], b[0])
 	}
 }
 
 func loopModInti32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = ModInt[int32](a[0], b[0])
 	}
 }
 
 func loopModInti64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = ModInt[int64](a[0], b[0])
 	}
 }
 
 func loopModIntu8(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = ModInt[uint8](a[0], b[0])
 	}
 }
 
 func loopQuoti32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Quot[int32](a[0], b[0])
 	}
 }
 
 func loopQuoti64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Quot[int64](a[0], b[0])
 	}
 }
 
 func loopRemi32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Rem[int32](a[0], b[0])
 	}
 }
 
 func loopRemi64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Rem[int64](a[0], b[0])
 	}
 }
 
-func loopPowInti32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
-		r[0] = PowInt[int32](a[0], b[0])
-	}
-}
-
-func loopPowInti64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
-		r[0] = PowInt[int64](a[0], b[0])
-	}
-}
-
-func loopPowIntu8(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
-		r[0] = PowInt[uint8](a[0], b[0])
-	}
-}
-
 func loopRandomI64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b, c := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i), lanes[int64](c, i)
 		r[0] = RandomI64(a[0], b[0], c[0])
 	}
 }
 
 func loopCastInti32i32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int32](r, 0), lanes[int32](a, 0)
+		r[0] = CastInt[int32, int32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int32](r, i), lanes[int32](a, i)
 		r[0] = CastInt[int32, int32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastInt[int32, int32](a[1])
 		r[2] = CastInt[int32, int32](a[2])
 		r[3] = CastInt[int32, int32](a[3])
@@ -1478,12 +2027,14 @@ func loopCastInti32i32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastInti32i64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int64](r, 0), lanes[int32](a, 0)
+		r[0] = CastInt[int32, int64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int64](r, i), lanes[int32](a, i)
 		r[0] = CastInt[int32, int64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastInt[int32, int64](a[1])
 		r[2] = CastInt[int32, int64](a[2])
 		r[3] = CastInt[int32, int64](a[3])
@@ -1495,12 +2046,14 @@ func loopCastInti32i64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastInti32u8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[uint8](r, 0), lanes[int32](a, 0)
+		r[0] = CastInt[int32, uint8](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[uint8](r, i), lanes[int32](a, i)
 		r[0] = CastInt[int32, uint8](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastInt[int32, uint8](a[1])
 		r[2] = CastInt[int32, uint8](a[2])
 		r[3] = CastInt[int32, uint8](a[3])
@@ -1512,12 +2065,14 @@ func loopCastInti32u8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastInti64i32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int32](r, 0), lanes[int64](a, 0)
+		r[0] = CastInt[int64, int32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int32](r, i), lanes[int64](a, i)
 		r[0] = CastInt[int64, int32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastInt[int64, int32](a[1])
 		r[2] = CastInt[int64, int32](a[2])
 		r[3] = CastInt[int64, int32](a[3])
@@ -1529,12 +2084,14 @@ func loopCastInti64i32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastInti64i64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int64](r, 0), lanes[int64](a, 0)
+		r[0] = CastInt[int64, int64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int64](r, i), lanes[int64](a, i)
 		r[0] = CastInt[int64, int64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastInt[int64, int64](a[1])
 		r[2] = CastInt[int64, int64](a[2])
 		r[3] = CastInt[int64, int64](a[3])
@@ -1546,12 +2103,14 @@ func loopCastInti64i64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastInti64u8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[uint8](r, 0), lanes[int64](a, 0)
+		r[0] = CastInt[int64, uint8](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[uint8](r, i), lanes[int64](a, i)
 		r[0] = CastInt[int64, uint8](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastInt[int64, uint8](a[1])
 		r[2] = CastInt[int64, uint8](a[2])
 		r[3] = CastInt[int64, uint8](a[3])
@@ -1563,12 +2122,14 @@ func loopCastInti64u8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastIntu8i32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int32](r, 0), lanes[uint8](a, 0)
+		r[0] = CastInt[uint8, int32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int32](r, i), lanes[uint8](a, i)
 		r[0] = CastInt[uint8, int32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastInt[uint8, int32](a[1])
 		r[2] = CastInt[uint8, int32](a[2])
 		r[3] = CastInt[uint8, int32](a[3])
@@ -1580,12 +2141,14 @@ func loopCastIntu8i32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastIntu8i64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int64](r, 0), lanes[uint8](a, 0)
+		r[0] = CastInt[uint8, int64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int64](r, i), lanes[uint8](a, i)
 		r[0] = CastInt[uint8, int64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastInt[uint8, int64](a[1])
 		r[2] = CastInt[uint8, int64](a[2])
 		r[3] = CastInt[uint8, int64](a[3])
@@ -1597,12 +2160,14 @@ func loopCastIntu8i64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastIntu8u8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[uint8](r, 0), lanes[uint8](a, 0)
+		r[0] = CastInt[uint8, uint8](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[uint8](r, i), lanes[uint8](a, i)
 		r[0] = CastInt[uint8, uint8](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastInt[uint8, uint8](a[1])
 		r[2] = CastInt[uint8, uint8](a[2])
 		r[3] = CastInt[uint8, uint8](a[3])
@@ -1614,12 +2179,14 @@ func loopCastIntu8u8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastFloatf32f32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
+		r[0] = CastFloat[float32, float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
 		r[0] = CastFloat[float32, float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastFloat[float32, float32](a[1])
 		r[2] = CastFloat[float32, float32](a[2])
 		r[3] = CastFloat[float32, float32](a[3])
@@ -1631,12 +2198,14 @@ func loopCastFloatf32f32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastFloatf32f64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float32](a, 0)
+		r[0] = CastFloat[float32, float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[float32](a, i)
 		r[0] = CastFloat[float32, float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastFloat[float32, float64](a[1])
 		r[2] = CastFloat[float32, float64](a[2])
 		r[3] = CastFloat[float32, float64](a[3])
@@ -1648,12 +2217,14 @@ func loopCastFloatf32f64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastFloatf64f32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float64](a, 0)
+		r[0] = CastFloat[float64, float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[float64](a, i)
 		r[0] = CastFloat[float64, float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastFloat[float64, float32](a[1])
 		r[2] = CastFloat[float64, float32](a[2])
 		r[3] = CastFloat[float64, float32](a[3])
@@ -1665,12 +2236,14 @@ func loopCastFloatf64f32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastFloatf64f64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
+		r[0] = CastFloat[float64, float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = CastFloat[float64, float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastFloat[float64, float64](a[1])
 		r[2] = CastFloat[float64, float64](a[2])
 		r[3] = CastFloat[float64, float64](a[3])
@@ -1682,12 +2255,14 @@ func loopCastFloatf64f64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastIntToFloati32f32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[int32](a, 0)
+		r[0] = CastIntToFloat[int32, float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[int32](a, i)
 		r[0] = CastIntToFloat[int32, float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastIntToFloat[int32, float32](a[1])
 		r[2] = CastIntToFloat[int32, float32](a[2])
 		r[3] = CastIntToFloat[int32, float32](a[3])
@@ -1699,12 +2274,14 @@ func loopCastIntToFloati32f32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastIntToFloati32f64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[int32](a, 0)
+		r[0] = CastIntToFloat[int32, float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[int32](a, i)
 		r[0] = CastIntToFloat[int32, float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastIntToFloat[int32, float64](a[1])
 		r[2] = CastIntToFloat[int32, float64](a[2])
 		r[3] = CastIntToFloat[int32, float64](a[3])
@@ -1716,12 +2293,14 @@ func loopCastIntToFloati32f64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastIntToFloatu8f32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[uint8](a, 0)
+		r[0] = CastIntToFloat[uint8, float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[uint8](a, i)
 		r[0] = CastIntToFloat[uint8, float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastIntToFloat[uint8, float32](a[1])
 		r[2] = CastIntToFloat[uint8, float32](a[2])
 		r[3] = CastIntToFloat[uint8, float32](a[3])
@@ -1733,12 +2312,14 @@ func loopCastIntToFloatu8f32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastIntToFloatu8f64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[uint8](a, 0)
+		r[0] = CastIntToFloat[uint8, float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[uint8](a, i)
 		r[0] = CastIntToFloat[uint8, float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastIntToFloat[uint8, float64](a[1])
 		r[2] = CastIntToFloat[uint8, float64](a[2])
 		r[3] = CastIntToFloat[uint8, float64](a[3])
@@ -1750,12 +2331,14 @@ func loopCastIntToFloatu8f64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastI64ToFloatf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[int64](a, 0)
+		r[0] = CastI64ToFloat[float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[int64](a, i)
 		r[0] = CastI64ToFloat[float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastI64ToFloat[float32](a[1])
 		r[2] = CastI64ToFloat[float32](a[2])
 		r[3] = CastI64ToFloat[float32](a[3])
@@ -1767,12 +2350,14 @@ func loopCastI64ToFloatf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastI64ToFloatf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[int64](a, 0)
+		r[0] = CastI64ToFloat[float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[int64](a, i)
 		r[0] = CastI64ToFloat[float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = CastI64ToFloat[float64](a[1])
 		r[2] = CastI64ToFloat[float64](a[2])
 		r[3] = CastI64ToFloat[float64](a[3])
@@ -1784,114 +2369,664 @@ func loopCastI64ToFloatf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCastFloatToU8f32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[uint8](r, 0), lanes[float32](a, 0)
+		r[0] = CastFloatToU8[float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[uint8](r, i), lanes[float32](a, i)
-		r[0] = CastFloatToU8[float32](a[0])
-		if n == 1 {
-			return
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] > float32(0x0p+00)), bool(a[1] > float32(0x0p+00)), bool(a[2] > float32(0x0p+00)), bool(a[3] > float32(0x0p+00)), bool(a[4] > float32(0x0p+00)), bool(a[5] > float32(0x0p+00)), bool(a[6] > float32(0x0p+00)), bool(a[7] > float32(0x0p+00))
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bool(float32(0x1.fep+07) < a[0]), bool(float32(0x1.fep+07) < a[1]), bool(float32(0x1.fep+07) < a[2]), bool(float32(0x1.fep+07) < a[3]), bool(float32(0x1.fep+07) < a[4]), bool(float32(0x1.fep+07) < a[5]), bool(float32(0x1.fep+07) < a[6]), bool(float32(0x1.fep+07) < a[7])
+		t2_0 := a[0]
+		if t1_0 {
+			t2_0 = float32(0x1.fep+07)
 		}
-		r[1] = CastFloatToU8[float32](a[1])
-		r[2] = CastFloatToU8[float32](a[2])
-		r[3] = CastFloatToU8[float32](a[3])
-		r[4] = CastFloatToU8[float32](a[4])
-		r[5] = CastFloatToU8[float32](a[5])
-		r[6] = CastFloatToU8[float32](a[6])
-		r[7] = CastFloatToU8[float32](a[7])
+		t2_1 := a[1]
+		if t1_1 {
+			t2_1 = float32(0x1.fep+07)
+		}
+		t2_2 := a[2]
+		if t1_2 {
+			t2_2 = float32(0x1.fep+07)
+		}
+		t2_3 := a[3]
+		if t1_3 {
+			t2_3 = float32(0x1.fep+07)
+		}
+		t2_4 := a[4]
+		if t1_4 {
+			t2_4 = float32(0x1.fep+07)
+		}
+		t2_5 := a[5]
+		if t1_5 {
+			t2_5 = float32(0x1.fep+07)
+		}
+		t2_6 := a[6]
+		if t1_6 {
+			t2_6 = float32(0x1.fep+07)
+		}
+		t2_7 := a[7]
+		if t1_7 {
+			t2_7 = float32(0x1.fep+07)
+		}
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := int32(t2_0), int32(t2_1), int32(t2_2), int32(t2_3), int32(t2_4), int32(t2_5), int32(t2_6), int32(t2_7)
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := uint8(t3_0), uint8(t3_1), uint8(t3_2), uint8(t3_3), uint8(t3_4), uint8(t3_5), uint8(t3_6), uint8(t3_7)
+		t5_0 := uint8(0)
+		if t0_0 {
+			t5_0 = t4_0
+		}
+		t5_1 := uint8(0)
+		if t0_1 {
+			t5_1 = t4_1
+		}
+		t5_2 := uint8(0)
+		if t0_2 {
+			t5_2 = t4_2
+		}
+		t5_3 := uint8(0)
+		if t0_3 {
+			t5_3 = t4_3
+		}
+		t5_4 := uint8(0)
+		if t0_4 {
+			t5_4 = t4_4
+		}
+		t5_5 := uint8(0)
+		if t0_5 {
+			t5_5 = t4_5
+		}
+		t5_6 := uint8(0)
+		if t0_6 {
+			t5_6 = t4_6
+		}
+		t5_7 := uint8(0)
+		if t0_7 {
+			t5_7 = t4_7
+		}
+		r[0] = t5_0
+		r[1] = t5_1
+		r[2] = t5_2
+		r[3] = t5_3
+		r[4] = t5_4
+		r[5] = t5_5
+		r[6] = t5_6
+		r[7] = t5_7
 	}
 }
 
 func loopCastFloatToU8f64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[uint8](r, 0), lanes[float64](a, 0)
+		r[0] = CastFloatToU8[float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[uint8](r, i), lanes[float64](a, i)
-		r[0] = CastFloatToU8[float64](a[0])
-		if n == 1 {
-			return
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] > float64(0x0p+00)), bool(a[1] > float64(0x0p+00)), bool(a[2] > float64(0x0p+00)), bool(a[3] > float64(0x0p+00)), bool(a[4] > float64(0x0p+00)), bool(a[5] > float64(0x0p+00)), bool(a[6] > float64(0x0p+00)), bool(a[7] > float64(0x0p+00))
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bool(float64(0x1.fep+07) < a[0]), bool(float64(0x1.fep+07) < a[1]), bool(float64(0x1.fep+07) < a[2]), bool(float64(0x1.fep+07) < a[3]), bool(float64(0x1.fep+07) < a[4]), bool(float64(0x1.fep+07) < a[5]), bool(float64(0x1.fep+07) < a[6]), bool(float64(0x1.fep+07) < a[7])
+		t2_0 := a[0]
+		if t1_0 {
+			t2_0 = float64(0x1.fep+07)
 		}
-		r[1] = CastFloatToU8[float64](a[1])
-		r[2] = CastFloatToU8[float64](a[2])
-		r[3] = CastFloatToU8[float64](a[3])
-		r[4] = CastFloatToU8[float64](a[4])
-		r[5] = CastFloatToU8[float64](a[5])
-		r[6] = CastFloatToU8[float64](a[6])
-		r[7] = CastFloatToU8[float64](a[7])
+		t2_1 := a[1]
+		if t1_1 {
+			t2_1 = float64(0x1.fep+07)
+		}
+		t2_2 := a[2]
+		if t1_2 {
+			t2_2 = float64(0x1.fep+07)
+		}
+		t2_3 := a[3]
+		if t1_3 {
+			t2_3 = float64(0x1.fep+07)
+		}
+		t2_4 := a[4]
+		if t1_4 {
+			t2_4 = float64(0x1.fep+07)
+		}
+		t2_5 := a[5]
+		if t1_5 {
+			t2_5 = float64(0x1.fep+07)
+		}
+		t2_6 := a[6]
+		if t1_6 {
+			t2_6 = float64(0x1.fep+07)
+		}
+		t2_7 := a[7]
+		if t1_7 {
+			t2_7 = float64(0x1.fep+07)
+		}
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := int32(t2_0), int32(t2_1), int32(t2_2), int32(t2_3), int32(t2_4), int32(t2_5), int32(t2_6), int32(t2_7)
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := uint8(t3_0), uint8(t3_1), uint8(t3_2), uint8(t3_3), uint8(t3_4), uint8(t3_5), uint8(t3_6), uint8(t3_7)
+		t5_0 := uint8(0)
+		if t0_0 {
+			t5_0 = t4_0
+		}
+		t5_1 := uint8(0)
+		if t0_1 {
+			t5_1 = t4_1
+		}
+		t5_2 := uint8(0)
+		if t0_2 {
+			t5_2 = t4_2
+		}
+		t5_3 := uint8(0)
+		if t0_3 {
+			t5_3 = t4_3
+		}
+		t5_4 := uint8(0)
+		if t0_4 {
+			t5_4 = t4_4
+		}
+		t5_5 := uint8(0)
+		if t0_5 {
+			t5_5 = t4_5
+		}
+		t5_6 := uint8(0)
+		if t0_6 {
+			t5_6 = t4_6
+		}
+		t5_7 := uint8(0)
+		if t0_7 {
+			t5_7 = t4_7
+		}
+		r[0] = t5_0
+		r[1] = t5_1
+		r[2] = t5_2
+		r[3] = t5_3
+		r[4] = t5_4
+		r[5] = t5_5
+		r[6] = t5_6
+		r[7] = t5_7
 	}
 }
 
 func loopCastFloatToI32f32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int32](r, 0), lanes[float32](a, 0)
+		r[0] = CastFloatToI32[float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int32](r, i), lanes[float32](a, i)
-		r[0] = CastFloatToI32[float32](a[0])
-		if n == 1 {
-			return
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] >= float32(0x1p+31)), bool(a[1] >= float32(0x1p+31)), bool(a[2] >= float32(0x1p+31)), bool(a[3] >= float32(0x1p+31)), bool(a[4] >= float32(0x1p+31)), bool(a[5] >= float32(0x1p+31)), bool(a[6] >= float32(0x1p+31)), bool(a[7] >= float32(0x1p+31))
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bool(a[0] != a[0]), bool(a[1] != a[1]), bool(a[2] != a[2]), bool(a[3] != a[3]), bool(a[4] != a[4]), bool(a[5] != a[5]), bool(a[6] != a[6]), bool(a[7] != a[7])
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bool(float32(-0x1p+31) > a[0]), bool(float32(-0x1p+31) > a[1]), bool(float32(-0x1p+31) > a[2]), bool(float32(-0x1p+31) > a[3]), bool(float32(-0x1p+31) > a[4]), bool(float32(-0x1p+31) > a[5]), bool(float32(-0x1p+31) > a[6]), bool(float32(-0x1p+31) > a[7])
+		t3_0 := a[0]
+		if t2_0 {
+			t3_0 = float32(-0x1p+31)
 		}
-		r[1] = CastFloatToI32[float32](a[1])
-		r[2] = CastFloatToI32[float32](a[2])
-		r[3] = CastFloatToI32[float32](a[3])
-		r[4] = CastFloatToI32[float32](a[4])
-		r[5] = CastFloatToI32[float32](a[5])
-		r[6] = CastFloatToI32[float32](a[6])
-		r[7] = CastFloatToI32[float32](a[7])
+		t3_1 := a[1]
+		if t2_1 {
+			t3_1 = float32(-0x1p+31)
+		}
+		t3_2 := a[2]
+		if t2_2 {
+			t3_2 = float32(-0x1p+31)
+		}
+		t3_3 := a[3]
+		if t2_3 {
+			t3_3 = float32(-0x1p+31)
+		}
+		t3_4 := a[4]
+		if t2_4 {
+			t3_4 = float32(-0x1p+31)
+		}
+		t3_5 := a[5]
+		if t2_5 {
+			t3_5 = float32(-0x1p+31)
+		}
+		t3_6 := a[6]
+		if t2_6 {
+			t3_6 = float32(-0x1p+31)
+		}
+		t3_7 := a[7]
+		if t2_7 {
+			t3_7 = float32(-0x1p+31)
+		}
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := int32(t3_0), int32(t3_1), int32(t3_2), int32(t3_3), int32(t3_4), int32(t3_5), int32(t3_6), int32(t3_7)
+		t5_0 := t4_0
+		if t1_0 {
+			t5_0 = int32(0)
+		}
+		t5_1 := t4_1
+		if t1_1 {
+			t5_1 = int32(0)
+		}
+		t5_2 := t4_2
+		if t1_2 {
+			t5_2 = int32(0)
+		}
+		t5_3 := t4_3
+		if t1_3 {
+			t5_3 = int32(0)
+		}
+		t5_4 := t4_4
+		if t1_4 {
+			t5_4 = int32(0)
+		}
+		t5_5 := t4_5
+		if t1_5 {
+			t5_5 = int32(0)
+		}
+		t5_6 := t4_6
+		if t1_6 {
+			t5_6 = int32(0)
+		}
+		t5_7 := t4_7
+		if t1_7 {
+			t5_7 = int32(0)
+		}
+		t6_0 := t5_0
+		if t0_0 {
+			t6_0 = int32(2147483647)
+		}
+		t6_1 := t5_1
+		if t0_1 {
+			t6_1 = int32(2147483647)
+		}
+		t6_2 := t5_2
+		if t0_2 {
+			t6_2 = int32(2147483647)
+		}
+		t6_3 := t5_3
+		if t0_3 {
+			t6_3 = int32(2147483647)
+		}
+		t6_4 := t5_4
+		if t0_4 {
+			t6_4 = int32(2147483647)
+		}
+		t6_5 := t5_5
+		if t0_5 {
+			t6_5 = int32(2147483647)
+		}
+		t6_6 := t5_6
+		if t0_6 {
+			t6_6 = int32(2147483647)
+		}
+		t6_7 := t5_7
+		if t0_7 {
+			t6_7 = int32(2147483647)
+		}
+		r[0] = t6_0
+		r[1] = t6_1
+		r[2] = t6_2
+		r[3] = t6_3
+		r[4] = t6_4
+		r[5] = t6_5
+		r[6] = t6_6
+		r[7] = t6_7
 	}
 }
 
 func loopCastFloatToI32f64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int32](r, 0), lanes[float64](a, 0)
+		r[0] = CastFloatToI32[float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int32](r, i), lanes[float64](a, i)
-		r[0] = CastFloatToI32[float64](a[0])
-		if n == 1 {
-			return
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] >= float64(0x1p+31)), bool(a[1] >= float64(0x1p+31)), bool(a[2] >= float64(0x1p+31)), bool(a[3] >= float64(0x1p+31)), bool(a[4] >= float64(0x1p+31)), bool(a[5] >= float64(0x1p+31)), bool(a[6] >= float64(0x1p+31)), bool(a[7] >= float64(0x1p+31))
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bool(a[0] != a[0]), bool(a[1] != a[1]), bool(a[2] != a[2]), bool(a[3] != a[3]), bool(a[4] != a[4]), bool(a[5] != a[5]), bool(a[6] != a[6]), bool(a[7] != a[7])
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bool(float64(-0x1p+31) > a[0]), bool(float64(-0x1p+31) > a[1]), bool(float64(-0x1p+31) > a[2]), bool(float64(-0x1p+31) > a[3]), bool(float64(-0x1p+31) > a[4]), bool(float64(-0x1p+31) > a[5]), bool(float64(-0x1p+31) > a[6]), bool(float64(-0x1p+31) > a[7])
+		t3_0 := a[0]
+		if t2_0 {
+			t3_0 = float64(-0x1p+31)
 		}
-		r[1] = CastFloatToI32[float64](a[1])
-		r[2] = CastFloatToI32[float64](a[2])
-		r[3] = CastFloatToI32[float64](a[3])
-		r[4] = CastFloatToI32[float64](a[4])
-		r[5] = CastFloatToI32[float64](a[5])
-		r[6] = CastFloatToI32[float64](a[6])
-		r[7] = CastFloatToI32[float64](a[7])
+		t3_1 := a[1]
+		if t2_1 {
+			t3_1 = float64(-0x1p+31)
+		}
+		t3_2 := a[2]
+		if t2_2 {
+			t3_2 = float64(-0x1p+31)
+		}
+		t3_3 := a[3]
+		if t2_3 {
+			t3_3 = float64(-0x1p+31)
+		}
+		t3_4 := a[4]
+		if t2_4 {
+			t3_4 = float64(-0x1p+31)
+		}
+		t3_5 := a[5]
+		if t2_5 {
+			t3_5 = float64(-0x1p+31)
+		}
+		t3_6 := a[6]
+		if t2_6 {
+			t3_6 = float64(-0x1p+31)
+		}
+		t3_7 := a[7]
+		if t2_7 {
+			t3_7 = float64(-0x1p+31)
+		}
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := int32(t3_0), int32(t3_1), int32(t3_2), int32(t3_3), int32(t3_4), int32(t3_5), int32(t3_6), int32(t3_7)
+		t5_0 := t4_0
+		if t1_0 {
+			t5_0 = int32(0)
+		}
+		t5_1 := t4_1
+		if t1_1 {
+			t5_1 = int32(0)
+		}
+		t5_2 := t4_2
+		if t1_2 {
+			t5_2 = int32(0)
+		}
+		t5_3 := t4_3
+		if t1_3 {
+			t5_3 = int32(0)
+		}
+		t5_4 := t4_4
+		if t1_4 {
+			t5_4 = int32(0)
+		}
+		t5_5 := t4_5
+		if t1_5 {
+			t5_5 = int32(0)
+		}
+		t5_6 := t4_6
+		if t1_6 {
+			t5_6 = int32(0)
+		}
+		t5_7 := t4_7
+		if t1_7 {
+			t5_7 = int32(0)
+		}
+		t6_0 := t5_0
+		if t0_0 {
+			t6_0 = int32(2147483647)
+		}
+		t6_1 := t5_1
+		if t0_1 {
+			t6_1 = int32(2147483647)
+		}
+		t6_2 := t5_2
+		if t0_2 {
+			t6_2 = int32(2147483647)
+		}
+		t6_3 := t5_3
+		if t0_3 {
+			t6_3 = int32(2147483647)
+		}
+		t6_4 := t5_4
+		if t0_4 {
+			t6_4 = int32(2147483647)
+		}
+		t6_5 := t5_5
+		if t0_5 {
+			t6_5 = int32(2147483647)
+		}
+		t6_6 := t5_6
+		if t0_6 {
+			t6_6 = int32(2147483647)
+		}
+		t6_7 := t5_7
+		if t0_7 {
+			t6_7 = int32(2147483647)
+		}
+		r[0] = t6_0
+		r[1] = t6_1
+		r[2] = t6_2
+		r[3] = t6_3
+		r[4] = t6_4
+		r[5] = t6_5
+		r[6] = t6_6
+		r[7] = t6_7
 	}
 }
 
 func loopCastFloatToI64f32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int64](r, 0), lanes[float32](a, 0)
+		r[0] = CastFloatToI64[float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int64](r, i), lanes[float32](a, i)
-		r[0] = CastFloatToI64[float32](a[0])
-		if n == 1 {
-			return
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] >= float32(0x1p+63)), bool(a[1] >= float32(0x1p+63)), bool(a[2] >= float32(0x1p+63)), bool(a[3] >= float32(0x1p+63)), bool(a[4] >= float32(0x1p+63)), bool(a[5] >= float32(0x1p+63)), bool(a[6] >= float32(0x1p+63)), bool(a[7] >= float32(0x1p+63))
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bool(a[0] != a[0]), bool(a[1] != a[1]), bool(a[2] != a[2]), bool(a[3] != a[3]), bool(a[4] != a[4]), bool(a[5] != a[5]), bool(a[6] != a[6]), bool(a[7] != a[7])
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bool(float32(-0x1p+63) > a[0]), bool(float32(-0x1p+63) > a[1]), bool(float32(-0x1p+63) > a[2]), bool(float32(-0x1p+63) > a[3]), bool(float32(-0x1p+63) > a[4]), bool(float32(-0x1p+63) > a[5]), bool(float32(-0x1p+63) > a[6]), bool(float32(-0x1p+63) > a[7])
+		t3_0 := a[0]
+		if t2_0 {
+			t3_0 = float32(-0x1p+63)
 		}
-		r[1] = CastFloatToI64[float32](a[1])
-		r[2] = CastFloatToI64[float32](a[2])
-		r[3] = CastFloatToI64[float32](a[3])
-		r[4] = CastFloatToI64[float32](a[4])
-		r[5] = CastFloatToI64[float32](a[5])
-		r[6] = CastFloatToI64[float32](a[6])
-		r[7] = CastFloatToI64[float32](a[7])
+		t3_1 := a[1]
+		if t2_1 {
+			t3_1 = float32(-0x1p+63)
+		}
+		t3_2 := a[2]
+		if t2_2 {
+			t3_2 = float32(-0x1p+63)
+		}
+		t3_3 := a[3]
+		if t2_3 {
+			t3_3 = float32(-0x1p+63)
+		}
+		t3_4 := a[4]
+		if t2_4 {
+			t3_4 = float32(-0x1p+63)
+		}
+		t3_5 := a[5]
+		if t2_5 {
+			t3_5 = float32(-0x1p+63)
+		}
+		t3_6 := a[6]
+		if t2_6 {
+			t3_6 = float32(-0x1p+63)
+		}
+		t3_7 := a[7]
+		if t2_7 {
+			t3_7 = float32(-0x1p+63)
+		}
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := int64(t3_0), int64(t3_1), int64(t3_2), int64(t3_3), int64(t3_4), int64(t3_5), int64(t3_6), int64(t3_7)
+		t5_0 := t4_0
+		if t1_0 {
+			t5_0 = int64(0)
+		}
+		t5_1 := t4_1
+		if t1_1 {
+			t5_1 = int64(0)
+		}
+		t5_2 := t4_2
+		if t1_2 {
+			t5_2 = int64(0)
+		}
+		t5_3 := t4_3
+		if t1_3 {
+			t5_3 = int64(0)
+		}
+		t5_4 := t4_4
+		if t1_4 {
+			t5_4 = int64(0)
+		}
+		t5_5 := t4_5
+		if t1_5 {
+			t5_5 = int64(0)
+		}
+		t5_6 := t4_6
+		if t1_6 {
+			t5_6 = int64(0)
+		}
+		t5_7 := t4_7
+		if t1_7 {
+			t5_7 = int64(0)
+		}
+		t6_0 := t5_0
+		if t0_0 {
+			t6_0 = int64(9223372036854775807)
+		}
+		t6_1 := t5_1
+		if t0_1 {
+			t6_1 = int64(9223372036854775807)
+		}
+		t6_2 := t5_2
+		if t0_2 {
+			t6_2 = int64(9223372036854775807)
+		}
+		t6_3 := t5_3
+		if t0_3 {
+			t6_3 = int64(9223372036854775807)
+		}
+		t6_4 := t5_4
+		if t0_4 {
+			t6_4 = int64(9223372036854775807)
+		}
+		t6_5 := t5_5
+		if t0_5 {
+			t6_5 = int64(9223372036854775807)
+		}
+		t6_6 := t5_6
+		if t0_6 {
+			t6_6 = int64(9223372036854775807)
+		}
+		t6_7 := t5_7
+		if t0_7 {
+			t6_7 = int64(9223372036854775807)
+		}
+		r[0] = t6_0
+		r[1] = t6_1
+		r[2] = t6_2
+		r[3] = t6_3
+		r[4] = t6_4
+		r[5] = t6_5
+		r[6] = t6_6
+		r[7] = t6_7
 	}
 }
 
 func loopCastFloatToI64f64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int64](r, 0), lanes[float64](a, 0)
+		r[0] = CastFloatToI64[float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int64](r, i), lanes[float64](a, i)
-		r[0] = CastFloatToI64[float64](a[0])
-		if n == 1 {
-			return
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] >= float64(0x1p+63)), bool(a[1] >= float64(0x1p+63)), bool(a[2] >= float64(0x1p+63)), bool(a[3] >= float64(0x1p+63)), bool(a[4] >= float64(0x1p+63)), bool(a[5] >= float64(0x1p+63)), bool(a[6] >= float64(0x1p+63)), bool(a[7] >= float64(0x1p+63))
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bool(a[0] != a[0]), bool(a[1] != a[1]), bool(a[2] != a[2]), bool(a[3] != a[3]), bool(a[4] != a[4]), bool(a[5] != a[5]), bool(a[6] != a[6]), bool(a[7] != a[7])
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := bool(float64(-0x1p+63) > a[0]), bool(float64(-0x1p+63) > a[1]), bool(float64(-0x1p+63) > a[2]), bool(float64(-0x1p+63) > a[3]), bool(float64(-0x1p+63) > a[4]), bool(float64(-0x1p+63) > a[5]), bool(float64(-0x1p+63) > a[6]), bool(float64(-0x1p+63) > a[7])
+		t3_0 := a[0]
+		if t2_0 {
+			t3_0 = float64(-0x1p+63)
 		}
-		r[1] = CastFloatToI64[float64](a[1])
-		r[2] = CastFloatToI64[float64](a[2])
-		r[3] = CastFloatToI64[float64](a[3])
-		r[4] = CastFloatToI64[float64](a[4])
-		r[5] = CastFloatToI64[float64](a[5])
-		r[6] = CastFloatToI64[float64](a[6])
-		r[7] = CastFloatToI64[float64](a[7])
+		t3_1 := a[1]
+		if t2_1 {
+			t3_1 = float64(-0x1p+63)
+		}
+		t3_2 := a[2]
+		if t2_2 {
+			t3_2 = float64(-0x1p+63)
+		}
+		t3_3 := a[3]
+		if t2_3 {
+			t3_3 = float64(-0x1p+63)
+		}
+		t3_4 := a[4]
+		if t2_4 {
+			t3_4 = float64(-0x1p+63)
+		}
+		t3_5 := a[5]
+		if t2_5 {
+			t3_5 = float64(-0x1p+63)
+		}
+		t3_6 := a[6]
+		if t2_6 {
+			t3_6 = float64(-0x1p+63)
+		}
+		t3_7 := a[7]
+		if t2_7 {
+			t3_7 = float64(-0x1p+63)
+		}
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := int64(t3_0), int64(t3_1), int64(t3_2), int64(t3_3), int64(t3_4), int64(t3_5), int64(t3_6), int64(t3_7)
+		t5_0 := t4_0
+		if t1_0 {
+			t5_0 = int64(0)
+		}
+		t5_1 := t4_1
+		if t1_1 {
+			t5_1 = int64(0)
+		}
+		t5_2 := t4_2
+		if t1_2 {
+			t5_2 = int64(0)
+		}
+		t5_3 := t4_3
+		if t1_3 {
+			t5_3 = int64(0)
+		}
+		t5_4 := t4_4
+		if t1_4 {
+			t5_4 = int64(0)
+		}
+		t5_5 := t4_5
+		if t1_5 {
+			t5_5 = int64(0)
+		}
+		t5_6 := t4_6
+		if t1_6 {
+			t5_6 = int64(0)
+		}
+		t5_7 := t4_7
+		if t1_7 {
+			t5_7 = int64(0)
+		}
+		t6_0 := t5_0
+		if t0_0 {
+			t6_0 = int64(9223372036854775807)
+		}
+		t6_1 := t5_1
+		if t0_1 {
+			t6_1 = int64(9223372036854775807)
+		}
+		t6_2 := t5_2
+		if t0_2 {
+			t6_2 = int64(9223372036854775807)
+		}
+		t6_3 := t5_3
+		if t0_3 {
+			t6_3 = int64(9223372036854775807)
+		}
+		t6_4 := t5_4
+		if t0_4 {
+			t6_4 = int64(9223372036854775807)
+		}
+		t6_5 := t5_5
+		if t0_5 {
+			t6_5 = int64(9223372036854775807)
+		}
+		t6_6 := t5_6
+		if t0_6 {
+			t6_6 = int64(9223372036854775807)
+		}
+		t6_7 := t5_7
+		if t0_7 {
+			t6_7 = int64(9223372036854775807)
+		}
+		r[0] = t6_0
+		r[1] = t6_1
+		r[2] = t6_2
+		r[3] = t6_3
+		r[4] = t6_4
+		r[5] = t6_5
+		r[6] = t6_6
+		r[7] = t6_7
 	}
 }
 
 func loopBitcastF32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int32](r, 0), lanes[float32](a, 0)
+		r[0] = BitcastF32(a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int32](r, i), lanes[float32](a, i)
 		r[0] = BitcastF32(a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = BitcastF32(a[1])
 		r[2] = BitcastF32(a[2])
 		r[3] = BitcastF32(a[3])
@@ -1903,12 +3038,14 @@ func loopBitcastF32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopBitcastF64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[int64](r, 0), lanes[float64](a, 0)
+		r[0] = BitcastF64(a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int64](r, i), lanes[float64](a, i)
 		r[0] = BitcastF64(a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = BitcastF64(a[1])
 		r[2] = BitcastF64(a[2])
 		r[3] = BitcastF64(a[3])
@@ -1920,12 +3057,14 @@ func loopBitcastF64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopBitcastI32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[int32](a, 0)
+		r[0] = BitcastI32(a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[int32](a, i)
 		r[0] = BitcastI32(a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = BitcastI32(a[1])
 		r[2] = BitcastI32(a[2])
 		r[3] = BitcastI32(a[3])
@@ -1937,12 +3076,14 @@ func loopBitcastI32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopBitcastI64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[int64](a, 0)
+		r[0] = BitcastI64(a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[int64](a, i)
 		r[0] = BitcastI64(a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = BitcastI64(a[1])
 		r[2] = BitcastI64(a[2])
 		r[3] = BitcastI64(a[3])
@@ -1954,361 +3095,2606 @@ func loopBitcastI64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopOddF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float64](a, 0)
 		r[0] = OddF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := float32(a[0]), float32(a[1]), float32(a[2]), float32(a[3])
+		t1_0, t1_1, t1_2, t1_3 := float64(t0_0), float64(t0_1), float64(t0_2), float64(t0_3)
+		t2_0, t2_1, t2_2, t2_3 := math.Float64bits(t1_0), math.Float64bits(t1_1), math.Float64bits(t1_2), math.Float64bits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := uint64(t2_0&^uint64(9223372036854775808)), uint64(t2_1&^uint64(9223372036854775808)), uint64(t2_2&^uint64(9223372036854775808)), uint64(t2_3&^uint64(9223372036854775808))
+		t4_0, t4_1, t4_2, t4_3 := math.Float64frombits(t3_0), math.Float64frombits(t3_1), math.Float64frombits(t3_2), math.Float64frombits(t3_3)
+		t5_0, t5_1, t5_2, t5_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t6_0, t6_1, t6_2, t6_3 := uint64(t5_0&^uint64(9223372036854775808)), uint64(t5_1&^uint64(9223372036854775808)), uint64(t5_2&^uint64(9223372036854775808)), uint64(t5_3&^uint64(9223372036854775808))
+		t7_0, t7_1, t7_2, t7_3 := math.Float64frombits(t6_0), math.Float64frombits(t6_1), math.Float64frombits(t6_2), math.Float64frombits(t6_3)
+		t8_0, t8_1, t8_2, t8_3 := bool(t4_0 > t7_0), bool(t4_1 > t7_1), bool(t4_2 > t7_2), bool(t4_3 > t7_3)
+		t9_0, t9_1, t9_2, t9_3 := bit(t8_0), bit(t8_1), bit(t8_2), bit(t8_3)
+		t10_0, t10_1, t10_2, t10_3 := float64(t0_0), float64(t0_1), float64(t0_2), float64(t0_3)
+		t11_0, t11_1, t11_2, t11_3 := math.Float64bits(t10_0), math.Float64bits(t10_1), math.Float64bits(t10_2), math.Float64bits(t10_3)
+		t12_0, t12_1, t12_2, t12_3 := uint64(t11_0&^uint64(9223372036854775808)), uint64(t11_1&^uint64(9223372036854775808)), uint64(t11_2&^uint64(9223372036854775808)), uint64(t11_3&^uint64(9223372036854775808))
+		t13_0, t13_1, t13_2, t13_3 := math.Float64frombits(t12_0), math.Float64frombits(t12_1), math.Float64frombits(t12_2), math.Float64frombits(t12_3)
+		t14_0, t14_1, t14_2, t14_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t15_0, t15_1, t15_2, t15_3 := uint64(t14_0&^uint64(9223372036854775808)), uint64(t14_1&^uint64(9223372036854775808)), uint64(t14_2&^uint64(9223372036854775808)), uint64(t14_3&^uint64(9223372036854775808))
+		t16_0, t16_1, t16_2, t16_3 := math.Float64frombits(t15_0), math.Float64frombits(t15_1), math.Float64frombits(t15_2), math.Float64frombits(t15_3)
+		t17_0, t17_1, t17_2, t17_3 := bool(t13_0 < t16_0), bool(t13_1 < t16_1), bool(t13_2 < t16_2), bool(t13_3 < t16_3)
+		t18_0, t18_1, t18_2, t18_3 := bit(t17_0), bit(t17_1), bit(t17_2), bit(t17_3)
+		t19_0, t19_1, t19_2, t19_3 := math.Float32bits(t0_0), math.Float32bits(t0_1), math.Float32bits(t0_2), math.Float32bits(t0_3)
+		t20_0, t20_1, t20_2, t20_3 := uint32(t9_0), uint32(t9_1), uint32(t9_2), uint32(t9_3)
+		t21_0, t21_1, t21_2, t21_3 := uint32(t19_0-t20_0), uint32(t19_1-t20_1), uint32(t19_2-t20_2), uint32(t19_3-t20_3)
+		t22_0, t22_1, t22_2, t22_3 := uint8(t9_0|t18_0), uint8(t9_1|t18_1), uint8(t9_2|t18_2), uint8(t9_3|t18_3)
+		t23_0, t23_1, t23_2, t23_3 := uint32(t22_0), uint32(t22_1), uint32(t22_2), uint32(t22_3)
+		t24_0, t24_1, t24_2, t24_3 := uint32(t21_0|t23_0), uint32(t21_1|t23_1), uint32(t21_2|t23_2), uint32(t21_3|t23_3)
+		t25_0, t25_1, t25_2, t25_3 := math.Float32frombits(t24_0), math.Float32frombits(t24_1), math.Float32frombits(t24_2), math.Float32frombits(t24_3)
+		r[0] = t25_0
+		r[1] = t25_1
+		r[2] = t25_2
+		r[3] = t25_3
 	}
 }
 
 func loopOddI64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[int64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[int64](a, 0)
 		r[0] = OddI64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[int64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := bool(a[0] > int64(-9007199254740992)), bool(a[1] > int64(-9007199254740992)), bool(a[2] > int64(-9007199254740992)), bool(a[3] > int64(-9007199254740992))
+		t1_0, t1_1, t1_2, t1_3 := bool(a[0] < int64(9007199254740992)), bool(a[1] < int64(9007199254740992)), bool(a[2] < int64(9007199254740992)), bool(a[3] < int64(9007199254740992))
+		t2_0, t2_1, t2_2, t2_3 := bool(t0_0 && t1_0), bool(t0_1 && t1_1), bool(t0_2 && t1_2), bool(t0_3 && t1_3)
+		t3_0, t3_1, t3_2, t3_3 := int64(a[0]&int64(2047)), int64(a[1]&int64(2047)), int64(a[2]&int64(2047)), int64(a[3]&int64(2047))
+		t4_0, t4_1, t4_2, t4_3 := bool(t3_0 == int64(0)), bool(t3_1 == int64(0)), bool(t3_2 == int64(0)), bool(t3_3 == int64(0))
+		t5_0, t5_1, t5_2, t5_3 := bool(t2_0 || t4_0), bool(t2_1 || t4_1), bool(t2_2 || t4_2), bool(t2_3 || t4_3)
+		t6_0, t6_1, t6_2, t6_3 := float64(a[0]), float64(a[1]), float64(a[2]), float64(a[3])
+		t7_0, t7_1, t7_2, t7_3 := int64(a[0]&^int64(2047)), int64(a[1]&^int64(2047)), int64(a[2]&^int64(2047)), int64(a[3]&^int64(2047))
+		t8_0, t8_1, t8_2, t8_3 := int64(t7_0|int64(2048)), int64(t7_1|int64(2048)), int64(t7_2|int64(2048)), int64(t7_3|int64(2048))
+		t9_0, t9_1, t9_2, t9_3 := float64(t8_0), float64(t8_1), float64(t8_2), float64(t8_3)
+		t10_0 := t9_0
+		if t5_0 {
+			t10_0 = t6_0
+		}
+		t10_1 := t9_1
+		if t5_1 {
+			t10_1 = t6_1
+		}
+		t10_2 := t9_2
+		if t5_2 {
+			t10_2 = t6_2
+		}
+		t10_3 := t9_3
+		if t5_3 {
+			t10_3 = t6_3
+		}
+		r[0] = t10_0
+		r[1] = t10_1
+		r[2] = t10_2
+		r[3] = t10_3
 	}
 }
 
 func loopWidenBF16(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[uint16](a, 0)
+		r[0] = WidenBF16(a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[uint16](a, i)
-		r[0] = WidenBF16(a[0])
-		if n == 1 {
-			return
-		}
-		r[1] = WidenBF16(a[1])
-		r[2] = WidenBF16(a[2])
-		r[3] = WidenBF16(a[3])
-		r[4] = WidenBF16(a[4])
-		r[5] = WidenBF16(a[5])
-		r[6] = WidenBF16(a[6])
-		r[7] = WidenBF16(a[7])
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := uint32(a[0]), uint32(a[1]), uint32(a[2]), uint32(a[3]), uint32(a[4]), uint32(a[5]), uint32(a[6]), uint32(a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := uint32(t0_0<<(16)), uint32(t0_1<<(16)), uint32(t0_2<<(16)), uint32(t0_3<<(16)), uint32(t0_4<<(16)), uint32(t0_5<<(16)), uint32(t0_6<<(16)), uint32(t0_7<<(16))
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := math.Float32frombits(t1_0), math.Float32frombits(t1_1), math.Float32frombits(t1_2), math.Float32frombits(t1_3), math.Float32frombits(t1_4), math.Float32frombits(t1_5), math.Float32frombits(t1_6), math.Float32frombits(t1_7)
+		r[0] = t2_0
+		r[1] = t2_1
+		r[2] = t2_2
+		r[3] = t2_3
+		r[4] = t2_4
+		r[5] = t2_5
+		r[6] = t2_6
+		r[7] = t2_7
 	}
 }
 
 func loopPackBF16(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[uint16](r, 0), lanes[float32](a, 0)
+		r[0] = PackBF16(a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[uint16](r, i), lanes[float32](a, i)
-		r[0] = PackBF16(a[0])
-		if n == 1 {
-			return
-		}
-		r[1] = PackBF16(a[1])
-		r[2] = PackBF16(a[2])
-		r[3] = PackBF16(a[3])
-		r[4] = PackBF16(a[4])
-		r[5] = PackBF16(a[5])
-		r[6] = PackBF16(a[6])
-		r[7] = PackBF16(a[7])
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3]), math.Float32bits(a[4]), math.Float32bits(a[5]), math.Float32bits(a[6]), math.Float32bits(a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := uint32(t0_0>>(16)), uint32(t0_1>>(16)), uint32(t0_2>>(16)), uint32(t0_3>>(16)), uint32(t0_4>>(16)), uint32(t0_5>>(16)), uint32(t0_6>>(16)), uint32(t0_7>>(16))
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := uint16(t1_0), uint16(t1_1), uint16(t1_2), uint16(t1_3), uint16(t1_4), uint16(t1_5), uint16(t1_6), uint16(t1_7)
+		r[0] = t2_0
+		r[1] = t2_1
+		r[2] = t2_2
+		r[3] = t2_3
+		r[4] = t2_4
+		r[5] = t2_5
+		r[6] = t2_6
+		r[7] = t2_7
 	}
 }
 
 func loopShortenBF16(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = ShortenBF16(a[0])
+		return
+	}
+	for i := 0; i < n; i += 8 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3]), math.Float32bits(a[4]), math.Float32bits(a[5]), math.Float32bits(a[6]), math.Float32bits(a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := uint32(t0_0+uint32(32767)), uint32(t0_1+uint32(32767)), uint32(t0_2+uint32(32767)), uint32(t0_3+uint32(32767)), uint32(t0_4+uint32(32767)), uint32(t0_5+uint32(32767)), uint32(t0_6+uint32(32767)), uint32(t0_7+uint32(32767))
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := uint32(t0_0>>(16)), uint32(t0_1>>(16)), uint32(t0_2>>(16)), uint32(t0_3>>(16)), uint32(t0_4>>(16)), uint32(t0_5>>(16)), uint32(t0_6>>(16)), uint32(t0_7>>(16))
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := uint32(t2_0&uint32(1)), uint32(t2_1&uint32(1)), uint32(t2_2&uint32(1)), uint32(t2_3&uint32(1)), uint32(t2_4&uint32(1)), uint32(t2_5&uint32(1)), uint32(t2_6&uint32(1)), uint32(t2_7&uint32(1))
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := uint32(t1_0+t3_0), uint32(t1_1+t3_1), uint32(t1_2+t3_2), uint32(t1_3+t3_3), uint32(t1_4+t3_4), uint32(t1_5+t3_5), uint32(t1_6+t3_6), uint32(t1_7+t3_7)
+		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := uint32(t4_0&^uint32(65535)), uint32(t4_1&^uint32(65535)), uint32(t4_2&^uint32(65535)), uint32(t4_3&^uint32(65535)), uint32(t4_4&^uint32(65535)), uint32(t4_5&^uint32(65535)), uint32(t4_6&^uint32(65535)), uint32(t4_7&^uint32(65535))
+		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := math.Float32frombits(t5_0), math.Float32frombits(t5_1), math.Float32frombits(t5_2), math.Float32frombits(t5_3), math.Float32frombits(t5_4), math.Float32frombits(t5_5), math.Float32frombits(t5_6), math.Float32frombits(t5_7)
+		r[0] = t6_0
+		r[1] = t6_1
+		r[2] = t6_2
+		r[3] = t6_3
+		r[4] = t6_4
+		r[5] = t6_5
+		r[6] = t6_6
+		r[7] = t6_7
 	}
 }
 
 func loopNarrowBF16(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = NarrowBF16(a[0])
+		return
+	}
+	for i := 0; i < n; i += 8 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := bool(a[0] != a[0]), bool(a[1] != a[1]), bool(a[2] != a[2]), bool(a[3] != a[3]), bool(a[4] != a[4]), bool(a[5] != a[5]), bool(a[6] != a[6]), bool(a[7] != a[7])
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3), bit(t0_4), bit(t0_5), bit(t0_6), bit(t0_7)
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344))
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3]), math.Float32bits(a[4]), math.Float32bits(a[5]), math.Float32bits(a[6]), math.Float32bits(a[7])
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := uint32(t3_0+uint32(32767)), uint32(t3_1+uint32(32767)), uint32(t3_2+uint32(32767)), uint32(t3_3+uint32(32767)), uint32(t3_4+uint32(32767)), uint32(t3_5+uint32(32767)), uint32(t3_6+uint32(32767)), uint32(t3_7+uint32(32767))
+		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := uint32(t3_0>>(16)), uint32(t3_1>>(16)), uint32(t3_2>>(16)), uint32(t3_3>>(16)), uint32(t3_4>>(16)), uint32(t3_5>>(16)), uint32(t3_6>>(16)), uint32(t3_7>>(16))
+		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := uint32(t5_0&uint32(1)), uint32(t5_1&uint32(1)), uint32(t5_2&uint32(1)), uint32(t5_3&uint32(1)), uint32(t5_4&uint32(1)), uint32(t5_5&uint32(1)), uint32(t5_6&uint32(1)), uint32(t5_7&uint32(1))
+		t7_0, t7_1, t7_2, t7_3, t7_4, t7_5, t7_6, t7_7 := uint32(t4_0+t6_0), uint32(t4_1+t6_1), uint32(t4_2+t6_2), uint32(t4_3+t6_3), uint32(t4_4+t6_4), uint32(t4_5+t6_5), uint32(t4_6+t6_6), uint32(t4_7+t6_7)
+		t8_0, t8_1, t8_2, t8_3, t8_4, t8_5, t8_6, t8_7 := uint32(t7_0&^uint32(65535)), uint32(t7_1&^uint32(65535)), uint32(t7_2&^uint32(65535)), uint32(t7_3&^uint32(65535)), uint32(t7_4&^uint32(65535)), uint32(t7_5&^uint32(65535)), uint32(t7_6&^uint32(65535)), uint32(t7_7&^uint32(65535))
+		t9_0, t9_1, t9_2, t9_3, t9_4, t9_5, t9_6, t9_7 := math.Float32frombits(t8_0), math.Float32frombits(t8_1), math.Float32frombits(t8_2), math.Float32frombits(t8_3), math.Float32frombits(t8_4), math.Float32frombits(t8_5), math.Float32frombits(t8_6), math.Float32frombits(t8_7)
+		t10_0, t10_1, t10_2, t10_3, t10_4, t10_5, t10_6, t10_7 := WhereF32(t1_0, t2_0, t9_0), WhereF32(t1_1, t2_1, t9_1), WhereF32(t1_2, t2_2, t9_2), WhereF32(t1_3, t2_3, t9_3), WhereF32(t1_4, t2_4, t9_4), WhereF32(t1_5, t2_5, t9_5), WhereF32(t1_6, t2_6, t9_6), WhereF32(t1_7, t2_7, t9_7)
+		r[0] = t10_0
+		r[1] = t10_1
+		r[2] = t10_2
+		r[3] = t10_3
+		r[4] = t10_4
+		r[5] = t10_5
+		r[6] = t10_6
+		r[7] = t10_7
 	}
 }
 
 func loopWidenF16(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[uint16](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[uint16](a, 0)
 		r[0] = WidenF16(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[uint16](a, i)
+		t0_0, t0_1, t0_2, t0_3 := int32(a[0]), int32(a[1]), int32(a[2]), int32(a[3])
+		t1_0, t1_1, t1_2, t1_3 := int32(t0_0&int32(32767)), int32(t0_1&int32(32767)), int32(t0_2&int32(32767)), int32(t0_3&int32(32767))
+		t2_0, t2_1, t2_2, t2_3 := int32(t1_0<<(13)), int32(t1_1<<(13)), int32(t1_2<<(13)), int32(t1_3<<(13))
+		t3_0, t3_1, t3_2, t3_3 := bool(t1_0 >= int32(31744)), bool(t1_1 >= int32(31744)), bool(t1_2 >= int32(31744)), bool(t1_3 >= int32(31744))
+		t4_0, t4_1, t4_2, t4_3 := bit(t3_0), bit(t3_1), bit(t3_2), bit(t3_3)
+		t5_0, t5_1, t5_2, t5_3 := WhereInt[int32](t4_0, int32(1879048192), int32(939524096)), WhereInt[int32](t4_1, int32(1879048192), int32(939524096)), WhereInt[int32](t4_2, int32(1879048192), int32(939524096)), WhereInt[int32](t4_3, int32(1879048192), int32(939524096))
+		t6_0, t6_1, t6_2, t6_3 := int32(t2_0+t5_0), int32(t2_1+t5_1), int32(t2_2+t5_2), int32(t2_3+t5_3)
+		t7_0, t7_1, t7_2, t7_3 := uint32(t6_0), uint32(t6_1), uint32(t6_2), uint32(t6_3)
+		t8_0, t8_1, t8_2, t8_3 := math.Float32frombits(t7_0), math.Float32frombits(t7_1), math.Float32frombits(t7_2), math.Float32frombits(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := bool(t1_0 < int32(1024)), bool(t1_1 < int32(1024)), bool(t1_2 < int32(1024)), bool(t1_3 < int32(1024))
+		t10_0, t10_1, t10_2, t10_3 := bit(t9_0), bit(t9_1), bit(t9_2), bit(t9_3)
+		t11_0, t11_1, t11_2, t11_3 := float32(t1_0), float32(t1_1), float32(t1_2), float32(t1_3)
+		t12_0, t12_1, t12_2, t12_3 := float32(t11_0*float32(0x1p-24)), float32(t11_1*float32(0x1p-24)), float32(t11_2*float32(0x1p-24)), float32(t11_3*float32(0x1p-24))
+		t13_0, t13_1, t13_2, t13_3 := WhereF32(t10_0, t12_0, t8_0), WhereF32(t10_1, t12_1, t8_1), WhereF32(t10_2, t12_2, t8_2), WhereF32(t10_3, t12_3, t8_3)
+		t14_0, t14_1, t14_2, t14_3 := uint32(a[0]), uint32(a[1]), uint32(a[2]), uint32(a[3])
+		t15_0, t15_1, t15_2, t15_3 := uint32(t14_0<<(16)), uint32(t14_1<<(16)), uint32(t14_2<<(16)), uint32(t14_3<<(16))
+		t16_0, t16_1, t16_2, t16_3 := math.Float32frombits(t15_0), math.Float32frombits(t15_1), math.Float32frombits(t15_2), math.Float32frombits(t15_3)
+		t17_0, t17_1, t17_2, t17_3 := math.Float32bits(t13_0), math.Float32bits(t13_1), math.Float32bits(t13_2), math.Float32bits(t13_3)
+		t18_0, t18_1, t18_2, t18_3 := math.Float32bits(t16_0), math.Float32bits(t16_1), math.Float32bits(t16_2), math.Float32bits(t16_3)
+		t19_0, t19_1, t19_2, t19_3 := uint32(t18_0&uint32(2147483648)), uint32(t18_1&uint32(2147483648)), uint32(t18_2&uint32(2147483648)), uint32(t18_3&uint32(2147483648))
+		t20_0, t20_1, t20_2, t20_3 := uint32(t17_0^t19_0), uint32(t17_1^t19_1), uint32(t17_2^t19_2), uint32(t17_3^t19_3)
+		t21_0, t21_1, t21_2, t21_3 := math.Float32frombits(t20_0), math.Float32frombits(t20_1), math.Float32frombits(t20_2), math.Float32frombits(t20_3)
+		r[0] = t21_0
+		r[1] = t21_1
+		r[2] = t21_2
+		r[3] = t21_3
 	}
 }
 
 func loopPackF16(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[uint16](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[uint16](r, 0), lanes[float32](a, 0)
 		r[0] = PackF16(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[uint16](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint32(t0_0&^uint32(2147483648)), uint32(t0_1&^uint32(2147483648)), uint32(t0_2&^uint32(2147483648)), uint32(t0_3&^uint32(2147483648))
+		t2_0, t2_1, t2_2, t2_3 := math.Float32frombits(t1_0), math.Float32frombits(t1_1), math.Float32frombits(t1_2), math.Float32frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := math.Float32bits(t2_0), math.Float32bits(t2_1), math.Float32bits(t2_2), math.Float32bits(t2_3)
+		t4_0, t4_1, t4_2, t4_3 := int32(t3_0), int32(t3_1), int32(t3_2), int32(t3_3)
+		t5_0, t5_1, t5_2, t5_3 := int32(t4_0-int32(939524096)), int32(t4_1-int32(939524096)), int32(t4_2-int32(939524096)), int32(t4_3-int32(939524096))
+		t6_0, t6_1, t6_2, t6_3 := int32(t5_0+int32(4095)), int32(t5_1+int32(4095)), int32(t5_2+int32(4095)), int32(t5_3+int32(4095))
+		t7_0, t7_1, t7_2, t7_3 := int32(t4_0>>(13)), int32(t4_1>>(13)), int32(t4_2>>(13)), int32(t4_3>>(13))
+		t8_0, t8_1, t8_2, t8_3 := int32(t7_0&int32(1)), int32(t7_1&int32(1)), int32(t7_2&int32(1)), int32(t7_3&int32(1))
+		t9_0, t9_1, t9_2, t9_3 := int32(t6_0+t8_0), int32(t6_1+t8_1), int32(t6_2+t8_2), int32(t6_3+t8_3)
+		t10_0, t10_1, t10_2, t10_3 := int32(t9_0>>(13)), int32(t9_1>>(13)), int32(t9_2>>(13)), int32(t9_3>>(13))
+		t11_0, t11_1, t11_2, t11_3 := Minimum[int32](t10_0, int32(31744)), Minimum[int32](t10_1, int32(31744)), Minimum[int32](t10_2, int32(31744)), Minimum[int32](t10_3, int32(31744))
+		t12_0, t12_1, t12_2, t12_3 := bool(t2_0 < float32(0x1p-14)), bool(t2_1 < float32(0x1p-14)), bool(t2_2 < float32(0x1p-14)), bool(t2_3 < float32(0x1p-14))
+		t13_0, t13_1, t13_2, t13_3 := bit(t12_0), bit(t12_1), bit(t12_2), bit(t12_3)
+		t14_0, t14_1, t14_2, t14_3 := float32(t2_0+float32(0x1p-01)), float32(t2_1+float32(0x1p-01)), float32(t2_2+float32(0x1p-01)), float32(t2_3+float32(0x1p-01))
+		t15_0, t15_1, t15_2, t15_3 := math.Float32bits(t14_0), math.Float32bits(t14_1), math.Float32bits(t14_2), math.Float32bits(t14_3)
+		t16_0, t16_1, t16_2, t16_3 := int32(t15_0), int32(t15_1), int32(t15_2), int32(t15_3)
+		t17_0, t17_1, t17_2, t17_3 := math.Float32bits(float32(0x1p-01)), math.Float32bits(float32(0x1p-01)), math.Float32bits(float32(0x1p-01)), math.Float32bits(float32(0x1p-01))
+		t18_0, t18_1, t18_2, t18_3 := int32(t17_0), int32(t17_1), int32(t17_2), int32(t17_3)
+		t19_0, t19_1, t19_2, t19_3 := int32(t16_0-t18_0), int32(t16_1-t18_1), int32(t16_2-t18_2), int32(t16_3-t18_3)
+		t20_0, t20_1, t20_2, t20_3 := WhereInt[int32](t13_0, t19_0, t11_0), WhereInt[int32](t13_1, t19_1, t11_1), WhereInt[int32](t13_2, t19_2, t11_2), WhereInt[int32](t13_3, t19_3, t11_3)
+		t21_0, t21_1, t21_2, t21_3 := bool(t2_0 != t2_0), bool(t2_1 != t2_1), bool(t2_2 != t2_2), bool(t2_3 != t2_3)
+		t22_0, t22_1, t22_2, t22_3 := bit(t21_0), bit(t21_1), bit(t21_2), bit(t21_3)
+		t23_0, t23_1, t23_2, t23_3 := int32(t4_0>>(13)), int32(t4_1>>(13)), int32(t4_2>>(13)), int32(t4_3>>(13))
+		t24_0, t24_1, t24_2, t24_3 := int32(t23_0&int32(1023)), int32(t23_1&int32(1023)), int32(t23_2&int32(1023)), int32(t23_3&int32(1023))
+		t25_0, t25_1, t25_2, t25_3 := int32(int32(31744)|t24_0), int32(int32(31744)|t24_1), int32(int32(31744)|t24_2), int32(int32(31744)|t24_3)
+		t26_0, t26_1, t26_2, t26_3 := int32(t4_0>>(13)), int32(t4_1>>(13)), int32(t4_2>>(13)), int32(t4_3>>(13))
+		t27_0, t27_1, t27_2, t27_3 := int32(t26_0&int32(1023)), int32(t26_1&int32(1023)), int32(t26_2&int32(1023)), int32(t26_3&int32(1023))
+		t28_0, t28_1, t28_2, t28_3 := bool(t27_0 == int32(0)), bool(t27_1 == int32(0)), bool(t27_2 == int32(0)), bool(t27_3 == int32(0))
+		t29_0, t29_1, t29_2, t29_3 := bit(t28_0), bit(t28_1), bit(t28_2), bit(t28_3)
+		t30_0, t30_1, t30_2, t30_3 := int32(t29_0), int32(t29_1), int32(t29_2), int32(t29_3)
+		t31_0, t31_1, t31_2, t31_3 := int32(t25_0|t30_0), int32(t25_1|t30_1), int32(t25_2|t30_2), int32(t25_3|t30_3)
+		t32_0, t32_1, t32_2, t32_3 := WhereInt[int32](t22_0, t31_0, t20_0), WhereInt[int32](t22_1, t31_1, t20_1), WhereInt[int32](t22_2, t31_2, t20_2), WhereInt[int32](t22_3, t31_3, t20_3)
+		t33_0, t33_1, t33_2, t33_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
+		t34_0, t34_1, t34_2, t34_3 := int32(t33_0), int32(t33_1), int32(t33_2), int32(t33_3)
+		t35_0, t35_1, t35_2, t35_3 := int32(t34_0>>(16)), int32(t34_1>>(16)), int32(t34_2>>(16)), int32(t34_3>>(16))
+		t36_0, t36_1, t36_2, t36_3 := int32(t35_0&int32(32768)), int32(t35_1&int32(32768)), int32(t35_2&int32(32768)), int32(t35_3&int32(32768))
+		t37_0, t37_1, t37_2, t37_3 := int32(t32_0|t36_0), int32(t32_1|t36_1), int32(t32_2|t36_2), int32(t32_3|t36_3)
+		t38_0, t38_1, t38_2, t38_3 := uint16(t37_0), uint16(t37_1), uint16(t37_2), uint16(t37_3)
+		r[0] = t38_0
+		r[1] = t38_1
+		r[2] = t38_2
+		r[3] = t38_3
 	}
 }
 
 func loopExpF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = ExpF32(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := float32(a[0]*float32(0x1.715476p+00)), float32(a[1]*float32(0x1.715476p+00)), float32(a[2]*float32(0x1.715476p+00)), float32(a[3]*float32(0x1.715476p+00))
+		t1_0, t1_1, t1_2, t1_3 := float32(t0_0+float32(0x1.8001fcp+23)), float32(t0_1+float32(0x1.8001fcp+23)), float32(t0_2+float32(0x1.8001fcp+23)), float32(t0_3+float32(0x1.8001fcp+23))
+		t2_0, t2_1, t2_2, t2_3 := math.Float32bits(t1_0), math.Float32bits(t1_1), math.Float32bits(t1_2), math.Float32bits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := int32(t2_0), int32(t2_1), int32(t2_2), int32(t2_3)
+		t4_0, t4_1, t4_2, t4_3 := math.Float32bits(float32(0x1.8002fcp+23)), math.Float32bits(float32(0x1.8002fcp+23)), math.Float32bits(float32(0x1.8002fcp+23)), math.Float32bits(float32(0x1.8002fcp+23))
+		t5_0, t5_1, t5_2, t5_3 := int32(t4_0), int32(t4_1), int32(t4_2), int32(t4_3)
+		t6_0, t6_1, t6_2, t6_3 := Minimum[int32](t3_0, t5_0), Minimum[int32](t3_1, t5_1), Minimum[int32](t3_2, t5_2), Minimum[int32](t3_3, t5_3)
+		t7_0, t7_1, t7_2, t7_3 := uint32(t6_0), uint32(t6_1), uint32(t6_2), uint32(t6_3)
+		t8_0, t8_1, t8_2, t8_3 := math.Float32frombits(t7_0), math.Float32frombits(t7_1), math.Float32frombits(t7_2), math.Float32frombits(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float32(t8_0-float32(0x1.8001fcp+23)), float32(t8_1-float32(0x1.8001fcp+23)), float32(t8_2-float32(0x1.8001fcp+23)), float32(t8_3-float32(0x1.8001fcp+23))
+		t10_0, t10_1, t10_2, t10_3 := float32(t9_0*float32(0x1.62e4p-01)), float32(t9_1*float32(0x1.62e4p-01)), float32(t9_2*float32(0x1.62e4p-01)), float32(t9_3*float32(0x1.62e4p-01))
+		t11_0, t11_1, t11_2, t11_3 := float32(a[0]-t10_0), float32(a[1]-t10_1), float32(a[2]-t10_2), float32(a[3]-t10_3)
+		t12_0, t12_1, t12_2, t12_3 := float32(t9_0*float32(0x1.7f7d1cp-20)), float32(t9_1*float32(0x1.7f7d1cp-20)), float32(t9_2*float32(0x1.7f7d1cp-20)), float32(t9_3*float32(0x1.7f7d1cp-20))
+		t13_0, t13_1, t13_2, t13_3 := float32(t11_0-t12_0), float32(t11_1-t12_1), float32(t11_2-t12_2), float32(t11_3-t12_3)
+		t14_0, t14_1, t14_2, t14_3 := float32(t13_0*float32(0x1.6bed4ep-10)), float32(t13_1*float32(0x1.6bed4ep-10)), float32(t13_2*float32(0x1.6bed4ep-10)), float32(t13_3*float32(0x1.6bed4ep-10))
+		t15_0, t15_1, t15_2, t15_3 := float32(t14_0+float32(0x1.12288ep-07)), float32(t14_1+float32(0x1.12288ep-07)), float32(t14_2+float32(0x1.12288ep-07)), float32(t14_3+float32(0x1.12288ep-07))
+		t16_0, t16_1, t16_2, t16_3 := float32(t15_0*t13_0), float32(t15_1*t13_1), float32(t15_2*t13_2), float32(t15_3*t13_3)
+		t17_0, t17_1, t17_2, t17_3 := float32(t16_0+float32(0x1.555674p-05)), float32(t16_1+float32(0x1.555674p-05)), float32(t16_2+float32(0x1.555674p-05)), float32(t16_3+float32(0x1.555674p-05))
+		t18_0, t18_1, t18_2, t18_3 := float32(t17_0*t13_0), float32(t17_1*t13_1), float32(t17_2*t13_2), float32(t17_3*t13_3)
+		t19_0, t19_1, t19_2, t19_3 := float32(t18_0+float32(0x1.5554aep-03)), float32(t18_1+float32(0x1.5554aep-03)), float32(t18_2+float32(0x1.5554aep-03)), float32(t18_3+float32(0x1.5554aep-03))
+		t20_0, t20_1, t20_2, t20_3 := float32(t19_0*t13_0), float32(t19_1*t13_1), float32(t19_2*t13_2), float32(t19_3*t13_3)
+		t21_0, t21_1, t21_2, t21_3 := float32(t20_0+float32(0x1.fffffep-02)), float32(t20_1+float32(0x1.fffffep-02)), float32(t20_2+float32(0x1.fffffep-02)), float32(t20_3+float32(0x1.fffffep-02))
+		t22_0, t22_1, t22_2, t22_3 := float32(t13_0*t13_0), float32(t13_1*t13_1), float32(t13_2*t13_2), float32(t13_3*t13_3)
+		t23_0, t23_1, t23_2, t23_3 := float32(t22_0*t21_0), float32(t22_1*t21_1), float32(t22_2*t21_2), float32(t22_3*t21_3)
+		t24_0, t24_1, t24_2, t24_3 := float32(t23_0+t13_0), float32(t23_1+t13_1), float32(t23_2+t13_2), float32(t23_3+t13_3)
+		t25_0, t25_1, t25_2, t25_3 := float32(float32(0x1p+00)+t24_0), float32(float32(0x1p+00)+t24_1), float32(float32(0x1p+00)+t24_2), float32(float32(0x1p+00)+t24_3)
+		t26_0, t26_1, t26_2, t26_3 := math.Float32bits(t8_0), math.Float32bits(t8_1), math.Float32bits(t8_2), math.Float32bits(t8_3)
+		t27_0, t27_1, t27_2, t27_3 := uint32(t26_0>>(1)), uint32(t26_1>>(1)), uint32(t26_2>>(1)), uint32(t26_3>>(1))
+		t28_0, t28_1, t28_2, t28_3 := uint32(t27_0<<(23)), uint32(t27_1<<(23)), uint32(t27_2<<(23)), uint32(t27_3<<(23))
+		t29_0, t29_1, t29_2, t29_3 := math.Float32frombits(t28_0), math.Float32frombits(t28_1), math.Float32frombits(t28_2), math.Float32frombits(t28_3)
+		t30_0, t30_1, t30_2, t30_3 := float32(t25_0*t29_0), float32(t25_1*t29_1), float32(t25_2*t29_2), float32(t25_3*t29_3)
+		t31_0, t31_1, t31_2, t31_3 := uint32(t26_0-t27_0), uint32(t26_1-t27_1), uint32(t26_2-t27_2), uint32(t26_3-t27_3)
+		t32_0, t32_1, t32_2, t32_3 := uint32(t31_0<<(23)), uint32(t31_1<<(23)), uint32(t31_2<<(23)), uint32(t31_3<<(23))
+		t33_0, t33_1, t33_2, t33_3 := math.Float32frombits(t32_0), math.Float32frombits(t32_1), math.Float32frombits(t32_2), math.Float32frombits(t32_3)
+		t34_0, t34_1, t34_2, t34_3 := float32(t30_0*t33_0), float32(t30_1*t33_1), float32(t30_2*t33_2), float32(t30_3*t33_3)
+		t35_0, t35_1, t35_2, t35_3 := bool(a[0] < float32(-0x1.ap+06)), bool(a[1] < float32(-0x1.ap+06)), bool(a[2] < float32(-0x1.ap+06)), bool(a[3] < float32(-0x1.ap+06))
+		t36_0 := t34_0
+		if t35_0 {
+			t36_0 = float32(0x0p+00)
+		}
+		t36_1 := t34_1
+		if t35_1 {
+			t36_1 = float32(0x0p+00)
+		}
+		t36_2 := t34_2
+		if t35_2 {
+			t36_2 = float32(0x0p+00)
+		}
+		t36_3 := t34_3
+		if t35_3 {
+			t36_3 = float32(0x0p+00)
+		}
+		r[0] = t36_0
+		r[1] = t36_1
+		r[2] = t36_2
+		r[3] = t36_3
 	}
 }
 
 func loopExpF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = ExpF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := bool(float64(0x1.63p+09) < a[0]), bool(float64(0x1.63p+09) < a[1]), bool(float64(0x1.63p+09) < a[2]), bool(float64(0x1.63p+09) < a[3])
+		t1_0 := a[0]
+		if t0_0 {
+			t1_0 = float64(0x1.63p+09)
+		}
+		t1_1 := a[1]
+		if t0_1 {
+			t1_1 = float64(0x1.63p+09)
+		}
+		t1_2 := a[2]
+		if t0_2 {
+			t1_2 = float64(0x1.63p+09)
+		}
+		t1_3 := a[3]
+		if t0_3 {
+			t1_3 = float64(0x1.63p+09)
+		}
+		t2_0, t2_1, t2_2, t2_3 := bool(float64(-0x1.75p+09) > t1_0), bool(float64(-0x1.75p+09) > t1_1), bool(float64(-0x1.75p+09) > t1_2), bool(float64(-0x1.75p+09) > t1_3)
+		t3_0 := t1_0
+		if t2_0 {
+			t3_0 = float64(-0x1.75p+09)
+		}
+		t3_1 := t1_1
+		if t2_1 {
+			t3_1 = float64(-0x1.75p+09)
+		}
+		t3_2 := t1_2
+		if t2_2 {
+			t3_2 = float64(-0x1.75p+09)
+		}
+		t3_3 := t1_3
+		if t2_3 {
+			t3_3 = float64(-0x1.75p+09)
+		}
+		t4_0, t4_1, t4_2, t4_3 := float64(t3_0*float64(0x1.71547652b82fep+00)), float64(t3_1*float64(0x1.71547652b82fep+00)), float64(t3_2*float64(0x1.71547652b82fep+00)), float64(t3_3*float64(0x1.71547652b82fep+00))
+		t5_0, t5_1, t5_2, t5_3 := float64(t4_0+float64(0x1.80000000007fep+52)), float64(t4_1+float64(0x1.80000000007fep+52)), float64(t4_2+float64(0x1.80000000007fep+52)), float64(t4_3+float64(0x1.80000000007fep+52))
+		t6_0, t6_1, t6_2, t6_3 := float64(t5_0-float64(0x1.80000000007fep+52)), float64(t5_1-float64(0x1.80000000007fep+52)), float64(t5_2-float64(0x1.80000000007fep+52)), float64(t5_3-float64(0x1.80000000007fep+52))
+		t7_0, t7_1, t7_2, t7_3 := float64(t6_0*float64(0x1.62e42fefa2p-01)), float64(t6_1*float64(0x1.62e42fefa2p-01)), float64(t6_2*float64(0x1.62e42fefa2p-01)), float64(t6_3*float64(0x1.62e42fefa2p-01))
+		t8_0, t8_1, t8_2, t8_3 := float64(t3_0-t7_0), float64(t3_1-t7_1), float64(t3_2-t7_2), float64(t3_3-t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float64(t6_0*float64(-0x1.9ef35793c7673p-41)), float64(t6_1*float64(-0x1.9ef35793c7673p-41)), float64(t6_2*float64(-0x1.9ef35793c7673p-41)), float64(t6_3*float64(-0x1.9ef35793c7673p-41))
+		t10_0, t10_1, t10_2, t10_3 := float64(float64(0x1p+00)+t8_0), float64(float64(0x1p+00)+t8_1), float64(float64(0x1p+00)+t8_2), float64(float64(0x1p+00)+t8_3)
+		t11_0, t11_1, t11_2, t11_3 := float64(t10_0-float64(0x1p+00)), float64(t10_1-float64(0x1p+00)), float64(t10_2-float64(0x1p+00)), float64(t10_3-float64(0x1p+00))
+		t12_0, t12_1, t12_2, t12_3 := float64(t8_0-t11_0), float64(t8_1-t11_1), float64(t8_2-t11_2), float64(t8_3-t11_3)
+		t13_0, t13_1, t13_2, t13_3 := float64(t8_0+t9_0), float64(t8_1+t9_1), float64(t8_2+t9_2), float64(t8_3+t9_3)
+		t14_0, t14_1, t14_2, t14_3 := float64(t13_0*t13_0), float64(t13_1*t13_1), float64(t13_2*t13_2), float64(t13_3*t13_3)
+		t15_0, t15_1, t15_2, t15_3 := float64(float64(0x1.1ee9bc4d97c77p-29)*t13_0), float64(float64(0x1.1ee9bc4d97c77p-29)*t13_1), float64(float64(0x1.1ee9bc4d97c77p-29)*t13_2), float64(float64(0x1.1ee9bc4d97c77p-29)*t13_3)
+		t16_0, t16_1, t16_2, t16_3 := float64(t15_0+float64(0x1.af5f6fb1a9aap-26)), float64(t15_1+float64(0x1.af5f6fb1a9aap-26)), float64(t15_2+float64(0x1.af5f6fb1a9aap-26)), float64(t15_3+float64(0x1.af5f6fb1a9aap-26))
+		t17_0, t17_1, t17_2, t17_3 := float64(t16_0*t13_0), float64(t16_1*t13_1), float64(t16_2*t13_2), float64(t16_3*t13_3)
+		t18_0, t18_1, t18_2, t18_3 := float64(t17_0+float64(0x1.27e535e6bdb4ep-22)), float64(t17_1+float64(0x1.27e535e6bdb4ep-22)), float64(t17_2+float64(0x1.27e535e6bdb4ep-22)), float64(t17_3+float64(0x1.27e535e6bdb4ep-22))
+		t19_0, t19_1, t19_2, t19_3 := float64(t18_0*t13_0), float64(t18_1*t13_1), float64(t18_2*t13_2), float64(t18_3*t13_3)
+		t20_0, t20_1, t20_2, t20_3 := float64(t19_0+float64(0x1.71ddf7fa9a0d5p-19)), float64(t19_1+float64(0x1.71ddf7fa9a0d5p-19)), float64(t19_2+float64(0x1.71ddf7fa9a0d5p-19)), float64(t19_3+float64(0x1.71ddf7fa9a0d5p-19))
+		t21_0, t21_1, t21_2, t21_3 := float64(t20_0*t13_0), float64(t20_1*t13_1), float64(t20_2*t13_2), float64(t20_3*t13_3)
+		t22_0, t22_1, t22_2, t22_3 := float64(t21_0+float64(0x1.a01a017ba8f58p-16)), float64(t21_1+float64(0x1.a01a017ba8f58p-16)), float64(t21_2+float64(0x1.a01a017ba8f58p-16)), float64(t21_3+float64(0x1.a01a017ba8f58p-16))
+		t23_0, t23_1, t23_2, t23_3 := float64(t22_0*t13_0), float64(t22_1*t13_1), float64(t22_2*t13_2), float64(t22_3*t13_3)
+		t24_0, t24_1, t24_2, t24_3 := float64(t23_0+float64(0x1.a01a01b003461p-13)), float64(t23_1+float64(0x1.a01a01b003461p-13)), float64(t23_2+float64(0x1.a01a01b003461p-13)), float64(t23_3+float64(0x1.a01a01b003461p-13))
+		t25_0, t25_1, t25_2, t25_3 := float64(t24_0*t13_0), float64(t24_1*t13_1), float64(t24_2*t13_2), float64(t24_3*t13_3)
+		t26_0, t26_1, t26_2, t26_3 := float64(t25_0+float64(0x1.6c16c16c1f1a4p-10)), float64(t25_1+float64(0x1.6c16c16c1f1a4p-10)), float64(t25_2+float64(0x1.6c16c16c1f1a4p-10)), float64(t25_3+float64(0x1.6c16c16c1f1a4p-10))
+		t27_0, t27_1, t27_2, t27_3 := float64(t26_0*t13_0), float64(t26_1*t13_1), float64(t26_2*t13_2), float64(t26_3*t13_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t27_0+float64(0x1.111111110f671p-07)), float64(t27_1+float64(0x1.111111110f671p-07)), float64(t27_2+float64(0x1.111111110f671p-07)), float64(t27_3+float64(0x1.111111110f671p-07))
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0*t13_0), float64(t28_1*t13_1), float64(t28_2*t13_2), float64(t28_3*t13_3)
+		t30_0, t30_1, t30_2, t30_3 := float64(t29_0+float64(0x1.555555555553ep-05)), float64(t29_1+float64(0x1.555555555553ep-05)), float64(t29_2+float64(0x1.555555555553ep-05)), float64(t29_3+float64(0x1.555555555553ep-05))
+		t31_0, t31_1, t31_2, t31_3 := float64(t30_0*t13_0), float64(t30_1*t13_1), float64(t30_2*t13_2), float64(t30_3*t13_3)
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0+float64(0x1.5555555555559p-03)), float64(t31_1+float64(0x1.5555555555559p-03)), float64(t31_2+float64(0x1.5555555555559p-03)), float64(t31_3+float64(0x1.5555555555559p-03))
+		t33_0, t33_1, t33_2, t33_3 := float64(t32_0*t13_0), float64(t32_1*t13_1), float64(t32_2*t13_2), float64(t32_3*t13_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0+float64(0x1p-01)), float64(t33_1+float64(0x1p-01)), float64(t33_2+float64(0x1p-01)), float64(t33_3+float64(0x1p-01))
+		t35_0, t35_1, t35_2, t35_3 := float64(t14_0*t34_0), float64(t14_1*t34_1), float64(t14_2*t34_2), float64(t14_3*t34_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t9_0+t35_0), float64(t9_1+t35_1), float64(t9_2+t35_2), float64(t9_3+t35_3)
+		t37_0, t37_1, t37_2, t37_3 := float64(t12_0+t36_0), float64(t12_1+t36_1), float64(t12_2+t36_2), float64(t12_3+t36_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t10_0+t37_0), float64(t10_1+t37_1), float64(t10_2+t37_2), float64(t10_3+t37_3)
+		t39_0, t39_1, t39_2, t39_3 := math.Float64bits(t5_0), math.Float64bits(t5_1), math.Float64bits(t5_2), math.Float64bits(t5_3)
+		t40_0, t40_1, t40_2, t40_3 := uint64(t39_0>>(1)), uint64(t39_1>>(1)), uint64(t39_2>>(1)), uint64(t39_3>>(1))
+		t41_0, t41_1, t41_2, t41_3 := uint64(t40_0<<(52)), uint64(t40_1<<(52)), uint64(t40_2<<(52)), uint64(t40_3<<(52))
+		t42_0, t42_1, t42_2, t42_3 := math.Float64frombits(t41_0), math.Float64frombits(t41_1), math.Float64frombits(t41_2), math.Float64frombits(t41_3)
+		t43_0, t43_1, t43_2, t43_3 := float64(t38_0*t42_0), float64(t38_1*t42_1), float64(t38_2*t42_2), float64(t38_3*t42_3)
+		t44_0, t44_1, t44_2, t44_3 := uint64(t39_0-t40_0), uint64(t39_1-t40_1), uint64(t39_2-t40_2), uint64(t39_3-t40_3)
+		t45_0, t45_1, t45_2, t45_3 := uint64(t44_0<<(52)), uint64(t44_1<<(52)), uint64(t44_2<<(52)), uint64(t44_3<<(52))
+		t46_0, t46_1, t46_2, t46_3 := math.Float64frombits(t45_0), math.Float64frombits(t45_1), math.Float64frombits(t45_2), math.Float64frombits(t45_3)
+		t47_0, t47_1, t47_2, t47_3 := float64(t43_0*t46_0), float64(t43_1*t46_1), float64(t43_2*t46_2), float64(t43_3*t46_3)
+		r[0] = t47_0
+		r[1] = t47_1
+		r[2] = t47_2
+		r[3] = t47_3
 	}
 }
 
 func loopExp2F32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = Exp2F32(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := bool(float32(0x1.02p+07) < a[0]), bool(float32(0x1.02p+07) < a[1]), bool(float32(0x1.02p+07) < a[2]), bool(float32(0x1.02p+07) < a[3])
+		t1_0 := a[0]
+		if t0_0 {
+			t1_0 = float32(0x1.02p+07)
+		}
+		t1_1 := a[1]
+		if t0_1 {
+			t1_1 = float32(0x1.02p+07)
+		}
+		t1_2 := a[2]
+		if t0_2 {
+			t1_2 = float32(0x1.02p+07)
+		}
+		t1_3 := a[3]
+		if t0_3 {
+			t1_3 = float32(0x1.02p+07)
+		}
+		t2_0, t2_1, t2_2, t2_3 := bool(float32(-0x1.2ep+07) > t1_0), bool(float32(-0x1.2ep+07) > t1_1), bool(float32(-0x1.2ep+07) > t1_2), bool(float32(-0x1.2ep+07) > t1_3)
+		t3_0 := t1_0
+		if t2_0 {
+			t3_0 = float32(-0x1.2ep+07)
+		}
+		t3_1 := t1_1
+		if t2_1 {
+			t3_1 = float32(-0x1.2ep+07)
+		}
+		t3_2 := t1_2
+		if t2_2 {
+			t3_2 = float32(-0x1.2ep+07)
+		}
+		t3_3 := t1_3
+		if t2_3 {
+			t3_3 = float32(-0x1.2ep+07)
+		}
+		t4_0, t4_1, t4_2, t4_3 := float32(t3_0+float32(0x1.8001fcp+23)), float32(t3_1+float32(0x1.8001fcp+23)), float32(t3_2+float32(0x1.8001fcp+23)), float32(t3_3+float32(0x1.8001fcp+23))
+		t5_0, t5_1, t5_2, t5_3 := float32(t4_0-float32(0x1.8001fcp+23)), float32(t4_1-float32(0x1.8001fcp+23)), float32(t4_2-float32(0x1.8001fcp+23)), float32(t4_3-float32(0x1.8001fcp+23))
+		t6_0, t6_1, t6_2, t6_3 := float32(t3_0-t5_0), float32(t3_1-t5_1), float32(t3_2-t5_2), float32(t3_3-t5_3)
+		t7_0, t7_1, t7_2, t7_3 := float32(t6_0*float32(0x1.62e43p-01)), float32(t6_1*float32(0x1.62e43p-01)), float32(t6_2*float32(0x1.62e43p-01)), float32(t6_3*float32(0x1.62e43p-01))
+		t8_0, t8_1, t8_2, t8_3 := float32(t7_0*float32(0x1.6bed4ep-10)), float32(t7_1*float32(0x1.6bed4ep-10)), float32(t7_2*float32(0x1.6bed4ep-10)), float32(t7_3*float32(0x1.6bed4ep-10))
+		t9_0, t9_1, t9_2, t9_3 := float32(t8_0+float32(0x1.12288ep-07)), float32(t8_1+float32(0x1.12288ep-07)), float32(t8_2+float32(0x1.12288ep-07)), float32(t8_3+float32(0x1.12288ep-07))
+		t10_0, t10_1, t10_2, t10_3 := float32(t9_0*t7_0), float32(t9_1*t7_1), float32(t9_2*t7_2), float32(t9_3*t7_3)
+		t11_0, t11_1, t11_2, t11_3 := float32(t10_0+float32(0x1.555674p-05)), float32(t10_1+float32(0x1.555674p-05)), float32(t10_2+float32(0x1.555674p-05)), float32(t10_3+float32(0x1.555674p-05))
+		t12_0, t12_1, t12_2, t12_3 := float32(t11_0*t7_0), float32(t11_1*t7_1), float32(t11_2*t7_2), float32(t11_3*t7_3)
+		t13_0, t13_1, t13_2, t13_3 := float32(t12_0+float32(0x1.5554aep-03)), float32(t12_1+float32(0x1.5554aep-03)), float32(t12_2+float32(0x1.5554aep-03)), float32(t12_3+float32(0x1.5554aep-03))
+		t14_0, t14_1, t14_2, t14_3 := float32(t13_0*t7_0), float32(t13_1*t7_1), float32(t13_2*t7_2), float32(t13_3*t7_3)
+		t15_0, t15_1, t15_2, t15_3 := float32(t14_0+float32(0x1.fffffep-02)), float32(t14_1+float32(0x1.fffffep-02)), float32(t14_2+float32(0x1.fffffep-02)), float32(t14_3+float32(0x1.fffffep-02))
+		t16_0, t16_1, t16_2, t16_3 := float32(t7_0*t7_0), float32(t7_1*t7_1), float32(t7_2*t7_2), float32(t7_3*t7_3)
+		t17_0, t17_1, t17_2, t17_3 := float32(t16_0*t15_0), float32(t16_1*t15_1), float32(t16_2*t15_2), float32(t16_3*t15_3)
+		t18_0, t18_1, t18_2, t18_3 := float32(t17_0+t7_0), float32(t17_1+t7_1), float32(t17_2+t7_2), float32(t17_3+t7_3)
+		t19_0, t19_1, t19_2, t19_3 := float32(float32(0x1p+00)+t18_0), float32(float32(0x1p+00)+t18_1), float32(float32(0x1p+00)+t18_2), float32(float32(0x1p+00)+t18_3)
+		t20_0, t20_1, t20_2, t20_3 := math.Float32bits(t4_0), math.Float32bits(t4_1), math.Float32bits(t4_2), math.Float32bits(t4_3)
+		t21_0, t21_1, t21_2, t21_3 := uint32(t20_0>>(1)), uint32(t20_1>>(1)), uint32(t20_2>>(1)), uint32(t20_3>>(1))
+		t22_0, t22_1, t22_2, t22_3 := uint32(t21_0<<(23)), uint32(t21_1<<(23)), uint32(t21_2<<(23)), uint32(t21_3<<(23))
+		t23_0, t23_1, t23_2, t23_3 := math.Float32frombits(t22_0), math.Float32frombits(t22_1), math.Float32frombits(t22_2), math.Float32frombits(t22_3)
+		t24_0, t24_1, t24_2, t24_3 := float32(t19_0*t23_0), float32(t19_1*t23_1), float32(t19_2*t23_2), float32(t19_3*t23_3)
+		t25_0, t25_1, t25_2, t25_3 := uint32(t20_0-t21_0), uint32(t20_1-t21_1), uint32(t20_2-t21_2), uint32(t20_3-t21_3)
+		t26_0, t26_1, t26_2, t26_3 := uint32(t25_0<<(23)), uint32(t25_1<<(23)), uint32(t25_2<<(23)), uint32(t25_3<<(23))
+		t27_0, t27_1, t27_2, t27_3 := math.Float32frombits(t26_0), math.Float32frombits(t26_1), math.Float32frombits(t26_2), math.Float32frombits(t26_3)
+		t28_0, t28_1, t28_2, t28_3 := float32(t24_0*t27_0), float32(t24_1*t27_1), float32(t24_2*t27_2), float32(t24_3*t27_3)
+		r[0] = t28_0
+		r[1] = t28_1
+		r[2] = t28_2
+		r[3] = t28_3
 	}
 }
 
 func loopExp2F64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = Exp2F64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := bool(float64(0x1.004p+10) < a[0]), bool(float64(0x1.004p+10) < a[1]), bool(float64(0x1.004p+10) < a[2]), bool(float64(0x1.004p+10) < a[3])
+		t1_0 := a[0]
+		if t0_0 {
+			t1_0 = float64(0x1.004p+10)
+		}
+		t1_1 := a[1]
+		if t0_1 {
+			t1_1 = float64(0x1.004p+10)
+		}
+		t1_2 := a[2]
+		if t0_2 {
+			t1_2 = float64(0x1.004p+10)
+		}
+		t1_3 := a[3]
+		if t0_3 {
+			t1_3 = float64(0x1.004p+10)
+		}
+		t2_0, t2_1, t2_2, t2_3 := bool(float64(-0x1.0dp+10) > t1_0), bool(float64(-0x1.0dp+10) > t1_1), bool(float64(-0x1.0dp+10) > t1_2), bool(float64(-0x1.0dp+10) > t1_3)
+		t3_0 := t1_0
+		if t2_0 {
+			t3_0 = float64(-0x1.0dp+10)
+		}
+		t3_1 := t1_1
+		if t2_1 {
+			t3_1 = float64(-0x1.0dp+10)
+		}
+		t3_2 := t1_2
+		if t2_2 {
+			t3_2 = float64(-0x1.0dp+10)
+		}
+		t3_3 := t1_3
+		if t2_3 {
+			t3_3 = float64(-0x1.0dp+10)
+		}
+		t4_0, t4_1, t4_2, t4_3 := float64(t3_0+float64(0x1.80000000007fep+52)), float64(t3_1+float64(0x1.80000000007fep+52)), float64(t3_2+float64(0x1.80000000007fep+52)), float64(t3_3+float64(0x1.80000000007fep+52))
+		t5_0, t5_1, t5_2, t5_3 := float64(t4_0-float64(0x1.80000000007fep+52)), float64(t4_1-float64(0x1.80000000007fep+52)), float64(t4_2-float64(0x1.80000000007fep+52)), float64(t4_3-float64(0x1.80000000007fep+52))
+		t6_0, t6_1, t6_2, t6_3 := float64(t3_0-t5_0), float64(t3_1-t5_1), float64(t3_2-t5_2), float64(t3_3-t5_3)
+		t7_0, t7_1, t7_2, t7_3 := float64(t6_0*float64(0x1.62e42fefa39efp-01)), float64(t6_1*float64(0x1.62e42fefa39efp-01)), float64(t6_2*float64(0x1.62e42fefa39efp-01)), float64(t6_3*float64(0x1.62e42fefa39efp-01))
+		t8_0, t8_1, t8_2, t8_3 := float64(float64(0x1p+00)+t7_0), float64(float64(0x1p+00)+t7_1), float64(float64(0x1p+00)+t7_2), float64(float64(0x1p+00)+t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float64(t8_0-float64(0x1p+00)), float64(t8_1-float64(0x1p+00)), float64(t8_2-float64(0x1p+00)), float64(t8_3-float64(0x1p+00))
+		t10_0, t10_1, t10_2, t10_3 := float64(t7_0-t9_0), float64(t7_1-t9_1), float64(t7_2-t9_2), float64(t7_3-t9_3)
+		t11_0, t11_1, t11_2, t11_3 := float64(t7_0+float64(0x0p+00)), float64(t7_1+float64(0x0p+00)), float64(t7_2+float64(0x0p+00)), float64(t7_3+float64(0x0p+00))
+		t12_0, t12_1, t12_2, t12_3 := float64(t11_0*t11_0), float64(t11_1*t11_1), float64(t11_2*t11_2), float64(t11_3*t11_3)
+		t13_0, t13_1, t13_2, t13_3 := float64(float64(0x1.1ee9bc4d97c77p-29)*t11_0), float64(float64(0x1.1ee9bc4d97c77p-29)*t11_1), float64(float64(0x1.1ee9bc4d97c77p-29)*t11_2), float64(float64(0x1.1ee9bc4d97c77p-29)*t11_3)
+		t14_0, t14_1, t14_2, t14_3 := float64(t13_0+float64(0x1.af5f6fb1a9aap-26)), float64(t13_1+float64(0x1.af5f6fb1a9aap-26)), float64(t13_2+float64(0x1.af5f6fb1a9aap-26)), float64(t13_3+float64(0x1.af5f6fb1a9aap-26))
+		t15_0, t15_1, t15_2, t15_3 := float64(t14_0*t11_0), float64(t14_1*t11_1), float64(t14_2*t11_2), float64(t14_3*t11_3)
+		t16_0, t16_1, t16_2, t16_3 := float64(t15_0+float64(0x1.27e535e6bdb4ep-22)), float64(t15_1+float64(0x1.27e535e6bdb4ep-22)), float64(t15_2+float64(0x1.27e535e6bdb4ep-22)), float64(t15_3+float64(0x1.27e535e6bdb4ep-22))
+		t17_0, t17_1, t17_2, t17_3 := float64(t16_0*t11_0), float64(t16_1*t11_1), float64(t16_2*t11_2), float64(t16_3*t11_3)
+		t18_0, t18_1, t18_2, t18_3 := float64(t17_0+float64(0x1.71ddf7fa9a0d5p-19)), float64(t17_1+float64(0x1.71ddf7fa9a0d5p-19)), float64(t17_2+float64(0x1.71ddf7fa9a0d5p-19)), float64(t17_3+float64(0x1.71ddf7fa9a0d5p-19))
+		t19_0, t19_1, t19_2, t19_3 := float64(t18_0*t11_0), float64(t18_1*t11_1), float64(t18_2*t11_2), float64(t18_3*t11_3)
+		t20_0, t20_1, t20_2, t20_3 := float64(t19_0+float64(0x1.a01a017ba8f58p-16)), float64(t19_1+float64(0x1.a01a017ba8f58p-16)), float64(t19_2+float64(0x1.a01a017ba8f58p-16)), float64(t19_3+float64(0x1.a01a017ba8f58p-16))
+		t21_0, t21_1, t21_2, t21_3 := float64(t20_0*t11_0), float64(t20_1*t11_1), float64(t20_2*t11_2), float64(t20_3*t11_3)
+		t22_0, t22_1, t22_2, t22_3 := float64(t21_0+float64(0x1.a01a01b003461p-13)), float64(t21_1+float64(0x1.a01a01b003461p-13)), float64(t21_2+float64(0x1.a01a01b003461p-13)), float64(t21_3+float64(0x1.a01a01b003461p-13))
+		t23_0, t23_1, t23_2, t23_3 := float64(t22_0*t11_0), float64(t22_1*t11_1), float64(t22_2*t11_2), float64(t22_3*t11_3)
+		t24_0, t24_1, t24_2, t24_3 := float64(t23_0+float64(0x1.6c16c16c1f1a4p-10)), float64(t23_1+float64(0x1.6c16c16c1f1a4p-10)), float64(t23_2+float64(0x1.6c16c16c1f1a4p-10)), float64(t23_3+float64(0x1.6c16c16c1f1a4p-10))
+		t25_0, t25_1, t25_2, t25_3 := float64(t24_0*t11_0), float64(t24_1*t11_1), float64(t24_2*t11_2), float64(t24_3*t11_3)
+		t26_0, t26_1, t26_2, t26_3 := float64(t25_0+float64(0x1.111111110f671p-07)), float64(t25_1+float64(0x1.111111110f671p-07)), float64(t25_2+float64(0x1.111111110f671p-07)), float64(t25_3+float64(0x1.111111110f671p-07))
+		t27_0, t27_1, t27_2, t27_3 := float64(t26_0*t11_0), float64(t26_1*t11_1), float64(t26_2*t11_2), float64(t26_3*t11_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t27_0+float64(0x1.555555555553ep-05)), float64(t27_1+float64(0x1.555555555553ep-05)), float64(t27_2+float64(0x1.555555555553ep-05)), float64(t27_3+float64(0x1.555555555553ep-05))
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0*t11_0), float64(t28_1*t11_1), float64(t28_2*t11_2), float64(t28_3*t11_3)
+		t30_0, t30_1, t30_2, t30_3 := float64(t29_0+float64(0x1.5555555555559p-03)), float64(t29_1+float64(0x1.5555555555559p-03)), float64(t29_2+float64(0x1.5555555555559p-03)), float64(t29_3+float64(0x1.5555555555559p-03))
+		t31_0, t31_1, t31_2, t31_3 := float64(t30_0*t11_0), float64(t30_1*t11_1), float64(t30_2*t11_2), float64(t30_3*t11_3)
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0+float64(0x1p-01)), float64(t31_1+float64(0x1p-01)), float64(t31_2+float64(0x1p-01)), float64(t31_3+float64(0x1p-01))
+		t33_0, t33_1, t33_2, t33_3 := float64(t12_0*t32_0), float64(t12_1*t32_1), float64(t12_2*t32_2), float64(t12_3*t32_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(float64(0x0p+00)+t33_0), float64(float64(0x0p+00)+t33_1), float64(float64(0x0p+00)+t33_2), float64(float64(0x0p+00)+t33_3)
+		t35_0, t35_1, t35_2, t35_3 := float64(t10_0+t34_0), float64(t10_1+t34_1), float64(t10_2+t34_2), float64(t10_3+t34_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t8_0+t35_0), float64(t8_1+t35_1), float64(t8_2+t35_2), float64(t8_3+t35_3)
+		t37_0, t37_1, t37_2, t37_3 := math.Float64bits(t4_0), math.Float64bits(t4_1), math.Float64bits(t4_2), math.Float64bits(t4_3)
+		t38_0, t38_1, t38_2, t38_3 := uint64(t37_0>>(1)), uint64(t37_1>>(1)), uint64(t37_2>>(1)), uint64(t37_3>>(1))
+		t39_0, t39_1, t39_2, t39_3 := uint64(t38_0<<(52)), uint64(t38_1<<(52)), uint64(t38_2<<(52)), uint64(t38_3<<(52))
+		t40_0, t40_1, t40_2, t40_3 := math.Float64frombits(t39_0), math.Float64frombits(t39_1), math.Float64frombits(t39_2), math.Float64frombits(t39_3)
+		t41_0, t41_1, t41_2, t41_3 := float64(t36_0*t40_0), float64(t36_1*t40_1), float64(t36_2*t40_2), float64(t36_3*t40_3)
+		t42_0, t42_1, t42_2, t42_3 := uint64(t37_0-t38_0), uint64(t37_1-t38_1), uint64(t37_2-t38_2), uint64(t37_3-t38_3)
+		t43_0, t43_1, t43_2, t43_3 := uint64(t42_0<<(52)), uint64(t42_1<<(52)), uint64(t42_2<<(52)), uint64(t42_3<<(52))
+		t44_0, t44_1, t44_2, t44_3 := math.Float64frombits(t43_0), math.Float64frombits(t43_1), math.Float64frombits(t43_2), math.Float64frombits(t43_3)
+		t45_0, t45_1, t45_2, t45_3 := float64(t41_0*t44_0), float64(t41_1*t44_1), float64(t41_2*t44_2), float64(t41_3*t44_3)
+		r[0] = t45_0
+		r[1] = t45_1
+		r[2] = t45_2
+		r[3] = t45_3
 	}
 }
 
 func loopExpm1F64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = Expm1F64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := bool(float64(0x1.63p+09) < a[0]), bool(float64(0x1.63p+09) < a[1]), bool(float64(0x1.63p+09) < a[2]), bool(float64(0x1.63p+09) < a[3])
+		t1_0 := a[0]
+		if t0_0 {
+			t1_0 = float64(0x1.63p+09)
+		}
+		t1_1 := a[1]
+		if t0_1 {
+			t1_1 = float64(0x1.63p+09)
+		}
+		t1_2 := a[2]
+		if t0_2 {
+			t1_2 = float64(0x1.63p+09)
+		}
+		t1_3 := a[3]
+		if t0_3 {
+			t1_3 = float64(0x1.63p+09)
+		}
+		t2_0, t2_1, t2_2, t2_3 := bool(float64(-0x1.4p+05) > t1_0), bool(float64(-0x1.4p+05) > t1_1), bool(float64(-0x1.4p+05) > t1_2), bool(float64(-0x1.4p+05) > t1_3)
+		t3_0 := t1_0
+		if t2_0 {
+			t3_0 = float64(-0x1.4p+05)
+		}
+		t3_1 := t1_1
+		if t2_1 {
+			t3_1 = float64(-0x1.4p+05)
+		}
+		t3_2 := t1_2
+		if t2_2 {
+			t3_2 = float64(-0x1.4p+05)
+		}
+		t3_3 := t1_3
+		if t2_3 {
+			t3_3 = float64(-0x1.4p+05)
+		}
+		t4_0, t4_1, t4_2, t4_3 := float64(t3_0*float64(0x1.71547652b82fep+00)), float64(t3_1*float64(0x1.71547652b82fep+00)), float64(t3_2*float64(0x1.71547652b82fep+00)), float64(t3_3*float64(0x1.71547652b82fep+00))
+		t5_0, t5_1, t5_2, t5_3 := float64(t4_0+float64(0x1.80000000007fep+52)), float64(t4_1+float64(0x1.80000000007fep+52)), float64(t4_2+float64(0x1.80000000007fep+52)), float64(t4_3+float64(0x1.80000000007fep+52))
+		t6_0, t6_1, t6_2, t6_3 := float64(t5_0-float64(0x1.80000000007fep+52)), float64(t5_1-float64(0x1.80000000007fep+52)), float64(t5_2-float64(0x1.80000000007fep+52)), float64(t5_3-float64(0x1.80000000007fep+52))
+		t7_0, t7_1, t7_2, t7_3 := float64(t6_0*float64(0x1.62e42fefa2p-01)), float64(t6_1*float64(0x1.62e42fefa2p-01)), float64(t6_2*float64(0x1.62e42fefa2p-01)), float64(t6_3*float64(0x1.62e42fefa2p-01))
+		t8_0, t8_1, t8_2, t8_3 := float64(t3_0-t7_0), float64(t3_1-t7_1), float64(t3_2-t7_2), float64(t3_3-t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float64(t6_0*float64(-0x1.9ef35793c7673p-41)), float64(t6_1*float64(-0x1.9ef35793c7673p-41)), float64(t6_2*float64(-0x1.9ef35793c7673p-41)), float64(t6_3*float64(-0x1.9ef35793c7673p-41))
+		t10_0, t10_1, t10_2, t10_3 := math.Float64bits(t5_0), math.Float64bits(t5_1), math.Float64bits(t5_2), math.Float64bits(t5_3)
+		t11_0, t11_1, t11_2, t11_3 := uint64(t10_0>>(1)), uint64(t10_1>>(1)), uint64(t10_2>>(1)), uint64(t10_3>>(1))
+		t12_0, t12_1, t12_2, t12_3 := uint64(t11_0<<(52)), uint64(t11_1<<(52)), uint64(t11_2<<(52)), uint64(t11_3<<(52))
+		t13_0, t13_1, t13_2, t13_3 := math.Float64frombits(t12_0), math.Float64frombits(t12_1), math.Float64frombits(t12_2), math.Float64frombits(t12_3)
+		t14_0, t14_1, t14_2, t14_3 := float64(float64(0x1p-01)*t13_0), float64(float64(0x1p-01)*t13_1), float64(float64(0x1p-01)*t13_2), float64(float64(0x1p-01)*t13_3)
+		t15_0, t15_1, t15_2, t15_3 := uint64(t10_0-t11_0), uint64(t10_1-t11_1), uint64(t10_2-t11_2), uint64(t10_3-t11_3)
+		t16_0, t16_1, t16_2, t16_3 := uint64(t15_0<<(52)), uint64(t15_1<<(52)), uint64(t15_2<<(52)), uint64(t15_3<<(52))
+		t17_0, t17_1, t17_2, t17_3 := math.Float64frombits(t16_0), math.Float64frombits(t16_1), math.Float64frombits(t16_2), math.Float64frombits(t16_3)
+		t18_0, t18_1, t18_2, t18_3 := float64(t14_0*t17_0), float64(t14_1*t17_1), float64(t14_2*t17_2), float64(t14_3*t17_3)
+		t19_0, t19_1, t19_2, t19_3 := float64(t8_0+t9_0), float64(t8_1+t9_1), float64(t8_2+t9_2), float64(t8_3+t9_3)
+		t20_0, t20_1, t20_2, t20_3 := float64(t19_0*t19_0), float64(t19_1*t19_1), float64(t19_2*t19_2), float64(t19_3*t19_3)
+		t21_0, t21_1, t21_2, t21_3 := float64(float64(0x1.1ee9bc4d97c77p-29)*t19_0), float64(float64(0x1.1ee9bc4d97c77p-29)*t19_1), float64(float64(0x1.1ee9bc4d97c77p-29)*t19_2), float64(float64(0x1.1ee9bc4d97c77p-29)*t19_3)
+		t22_0, t22_1, t22_2, t22_3 := float64(t21_0+float64(0x1.af5f6fb1a9aap-26)), float64(t21_1+float64(0x1.af5f6fb1a9aap-26)), float64(t21_2+float64(0x1.af5f6fb1a9aap-26)), float64(t21_3+float64(0x1.af5f6fb1a9aap-26))
+		t23_0, t23_1, t23_2, t23_3 := float64(t22_0*t19_0), float64(t22_1*t19_1), float64(t22_2*t19_2), float64(t22_3*t19_3)
+		t24_0, t24_1, t24_2, t24_3 := float64(t23_0+float64(0x1.27e535e6bdb4ep-22)), float64(t23_1+float64(0x1.27e535e6bdb4ep-22)), float64(t23_2+float64(0x1.27e535e6bdb4ep-22)), float64(t23_3+float64(0x1.27e535e6bdb4ep-22))
+		t25_0, t25_1, t25_2, t25_3 := float64(t24_0*t19_0), float64(t24_1*t19_1), float64(t24_2*t19_2), float64(t24_3*t19_3)
+		t26_0, t26_1, t26_2, t26_3 := float64(t25_0+float64(0x1.71ddf7fa9a0d5p-19)), float64(t25_1+float64(0x1.71ddf7fa9a0d5p-19)), float64(t25_2+float64(0x1.71ddf7fa9a0d5p-19)), float64(t25_3+float64(0x1.71ddf7fa9a0d5p-19))
+		t27_0, t27_1, t27_2, t27_3 := float64(t26_0*t19_0), float64(t26_1*t19_1), float64(t26_2*t19_2), float64(t26_3*t19_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t27_0+float64(0x1.a01a017ba8f58p-16)), float64(t27_1+float64(0x1.a01a017ba8f58p-16)), float64(t27_2+float64(0x1.a01a017ba8f58p-16)), float64(t27_3+float64(0x1.a01a017ba8f58p-16))
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0*t19_0), float64(t28_1*t19_1), float64(t28_2*t19_2), float64(t28_3*t19_3)
+		t30_0, t30_1, t30_2, t30_3 := float64(t29_0+float64(0x1.a01a01b003461p-13)), float64(t29_1+float64(0x1.a01a01b003461p-13)), float64(t29_2+float64(0x1.a01a01b003461p-13)), float64(t29_3+float64(0x1.a01a01b003461p-13))
+		t31_0, t31_1, t31_2, t31_3 := float64(t30_0*t19_0), float64(t30_1*t19_1), float64(t30_2*t19_2), float64(t30_3*t19_3)
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0+float64(0x1.6c16c16c1f1a4p-10)), float64(t31_1+float64(0x1.6c16c16c1f1a4p-10)), float64(t31_2+float64(0x1.6c16c16c1f1a4p-10)), float64(t31_3+float64(0x1.6c16c16c1f1a4p-10))
+		t33_0, t33_1, t33_2, t33_3 := float64(t32_0*t19_0), float64(t32_1*t19_1), float64(t32_2*t19_2), float64(t32_3*t19_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0+float64(0x1.111111110f671p-07)), float64(t33_1+float64(0x1.111111110f671p-07)), float64(t33_2+float64(0x1.111111110f671p-07)), float64(t33_3+float64(0x1.111111110f671p-07))
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0*t19_0), float64(t34_1*t19_1), float64(t34_2*t19_2), float64(t34_3*t19_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0+float64(0x1.555555555553ep-05)), float64(t35_1+float64(0x1.555555555553ep-05)), float64(t35_2+float64(0x1.555555555553ep-05)), float64(t35_3+float64(0x1.555555555553ep-05))
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0*t19_0), float64(t36_1*t19_1), float64(t36_2*t19_2), float64(t36_3*t19_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0+float64(0x1.5555555555559p-03)), float64(t37_1+float64(0x1.5555555555559p-03)), float64(t37_2+float64(0x1.5555555555559p-03)), float64(t37_3+float64(0x1.5555555555559p-03))
+		t39_0, t39_1, t39_2, t39_3 := float64(t38_0*t19_0), float64(t38_1*t19_1), float64(t38_2*t19_2), float64(t38_3*t19_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t39_0+float64(0x1p-01)), float64(t39_1+float64(0x1p-01)), float64(t39_2+float64(0x1p-01)), float64(t39_3+float64(0x1p-01))
+		t41_0, t41_1, t41_2, t41_3 := float64(t20_0*t40_0), float64(t20_1*t40_1), float64(t20_2*t40_2), float64(t20_3*t40_3)
+		t42_0, t42_1, t42_2, t42_3 := float64(t9_0+t41_0), float64(t9_1+t41_1), float64(t9_2+t41_2), float64(t9_3+t41_3)
+		t43_0, t43_1, t43_2, t43_3 := float64(t18_0-float64(0x1p-01)), float64(t18_1-float64(0x1p-01)), float64(t18_2-float64(0x1p-01)), float64(t18_3-float64(0x1p-01))
+		t44_0, t44_1, t44_2, t44_3 := float64(t18_0*t8_0), float64(t18_1*t8_1), float64(t18_2*t8_2), float64(t18_3*t8_3)
+		t45_0, t45_1, t45_2, t45_3 := float64(t44_0+t43_0), float64(t44_1+t43_1), float64(t44_2+t43_2), float64(t44_3+t43_3)
+		t46_0, t46_1, t46_2, t46_3 := float64(t18_0*t42_0), float64(t18_1*t42_1), float64(t18_2*t42_2), float64(t18_3*t42_3)
+		t47_0, t47_1, t47_2, t47_3 := float64(t46_0+t45_0), float64(t46_1+t45_1), float64(t46_2+t45_2), float64(t46_3+t45_3)
+		t48_0, t48_1, t48_2, t48_3 := float64(float64(0x1p+01)*t47_0), float64(float64(0x1p+01)*t47_1), float64(float64(0x1p+01)*t47_2), float64(float64(0x1p+01)*t47_3)
+		t49_0, t49_1, t49_2, t49_3 := math.Float64bits(t3_0), math.Float64bits(t3_1), math.Float64bits(t3_2), math.Float64bits(t3_3)
+		t50_0, t50_1, t50_2, t50_3 := uint64(t49_0&^uint64(9223372036854775808)), uint64(t49_1&^uint64(9223372036854775808)), uint64(t49_2&^uint64(9223372036854775808)), uint64(t49_3&^uint64(9223372036854775808))
+		t51_0, t51_1, t51_2, t51_3 := math.Float64frombits(t50_0), math.Float64frombits(t50_1), math.Float64frombits(t50_2), math.Float64frombits(t50_3)
+		t52_0, t52_1, t52_2, t52_3 := bool(t51_0 < float64(0x1p-54)), bool(t51_1 < float64(0x1p-54)), bool(t51_2 < float64(0x1p-54)), bool(t51_3 < float64(0x1p-54))
+		t53_0, t53_1, t53_2, t53_3 := bit(t52_0), bit(t52_1), bit(t52_2), bit(t52_3)
+		t54_0, t54_1, t54_2, t54_3 := WhereF64(t53_0, t3_0, t48_0), WhereF64(t53_1, t3_1, t48_1), WhereF64(t53_2, t3_2, t48_2), WhereF64(t53_3, t3_3, t48_3)
+		r[0] = t54_0
+		r[1] = t54_1
+		r[2] = t54_2
+		r[3] = t54_3
 	}
 }
 
 func loopTanhF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = TanhF32(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint32(t0_0&^uint32(2147483648)), uint32(t0_1&^uint32(2147483648)), uint32(t0_2&^uint32(2147483648)), uint32(t0_3&^uint32(2147483648))
+		t2_0, t2_1, t2_2, t2_3 := math.Float32frombits(t1_0), math.Float32frombits(t1_1), math.Float32frombits(t1_2), math.Float32frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := bool(float32(0x1.4p+03) < t2_0), bool(float32(0x1.4p+03) < t2_1), bool(float32(0x1.4p+03) < t2_2), bool(float32(0x1.4p+03) < t2_3)
+		t4_0 := t2_0
+		if t3_0 {
+			t4_0 = float32(0x1.4p+03)
+		}
+		t4_1 := t2_1
+		if t3_1 {
+			t4_1 = float32(0x1.4p+03)
+		}
+		t4_2 := t2_2
+		if t3_2 {
+			t4_2 = float32(0x1.4p+03)
+		}
+		t4_3 := t2_3
+		if t3_3 {
+			t4_3 = float32(0x1.4p+03)
+		}
+		t5_0, t5_1, t5_2, t5_3 := float32(float32(0x1p+01)*t4_0), float32(float32(0x1p+01)*t4_1), float32(float32(0x1p+01)*t4_2), float32(float32(0x1p+01)*t4_3)
+		t6_0, t6_1, t6_2, t6_3 := float32(t5_0*float32(0x1.715476p+00)), float32(t5_1*float32(0x1.715476p+00)), float32(t5_2*float32(0x1.715476p+00)), float32(t5_3*float32(0x1.715476p+00))
+		t7_0, t7_1, t7_2, t7_3 := float32(t6_0+float32(0x1.8000fep+23)), float32(t6_1+float32(0x1.8000fep+23)), float32(t6_2+float32(0x1.8000fep+23)), float32(t6_3+float32(0x1.8000fep+23))
+		t8_0, t8_1, t8_2, t8_3 := math.Float32bits(t7_0), math.Float32bits(t7_1), math.Float32bits(t7_2), math.Float32bits(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := uint32(t8_0<<(23)), uint32(t8_1<<(23)), uint32(t8_2<<(23)), uint32(t8_3<<(23))
+		t10_0, t10_1, t10_2, t10_3 := math.Float32frombits(t9_0), math.Float32frombits(t9_1), math.Float32frombits(t9_2), math.Float32frombits(t9_3)
+		t11_0, t11_1, t11_2, t11_3 := float32(t7_0-float32(0x1.8000fep+23)), float32(t7_1-float32(0x1.8000fep+23)), float32(t7_2-float32(0x1.8000fep+23)), float32(t7_3-float32(0x1.8000fep+23))
+		t12_0, t12_1, t12_2, t12_3 := float32(t11_0*float32(0x1.62e4p-01)), float32(t11_1*float32(0x1.62e4p-01)), float32(t11_2*float32(0x1.62e4p-01)), float32(t11_3*float32(0x1.62e4p-01))
+		t13_0, t13_1, t13_2, t13_3 := float32(t5_0-t12_0), float32(t5_1-t12_1), float32(t5_2-t12_2), float32(t5_3-t12_3)
+		t14_0, t14_1, t14_2, t14_3 := float32(t11_0*float32(0x1.7f7d1cp-20)), float32(t11_1*float32(0x1.7f7d1cp-20)), float32(t11_2*float32(0x1.7f7d1cp-20)), float32(t11_3*float32(0x1.7f7d1cp-20))
+		t15_0, t15_1, t15_2, t15_3 := float32(t13_0-t14_0), float32(t13_1-t14_1), float32(t13_2-t14_2), float32(t13_3-t14_3)
+		t16_0, t16_1, t16_2, t16_3 := float32(t15_0*float32(0x1.6bed4ep-10)), float32(t15_1*float32(0x1.6bed4ep-10)), float32(t15_2*float32(0x1.6bed4ep-10)), float32(t15_3*float32(0x1.6bed4ep-10))
+		t17_0, t17_1, t17_2, t17_3 := float32(t16_0+float32(0x1.12288ep-07)), float32(t16_1+float32(0x1.12288ep-07)), float32(t16_2+float32(0x1.12288ep-07)), float32(t16_3+float32(0x1.12288ep-07))
+		t18_0, t18_1, t18_2, t18_3 := float32(t17_0*t15_0), float32(t17_1*t15_1), float32(t17_2*t15_2), float32(t17_3*t15_3)
+		t19_0, t19_1, t19_2, t19_3 := float32(t18_0+float32(0x1.555674p-05)), float32(t18_1+float32(0x1.555674p-05)), float32(t18_2+float32(0x1.555674p-05)), float32(t18_3+float32(0x1.555674p-05))
+		t20_0, t20_1, t20_2, t20_3 := float32(t19_0*t15_0), float32(t19_1*t15_1), float32(t19_2*t15_2), float32(t19_3*t15_3)
+		t21_0, t21_1, t21_2, t21_3 := float32(t20_0+float32(0x1.5554aep-03)), float32(t20_1+float32(0x1.5554aep-03)), float32(t20_2+float32(0x1.5554aep-03)), float32(t20_3+float32(0x1.5554aep-03))
+		t22_0, t22_1, t22_2, t22_3 := float32(t21_0*t15_0), float32(t21_1*t15_1), float32(t21_2*t15_2), float32(t21_3*t15_3)
+		t23_0, t23_1, t23_2, t23_3 := float32(t22_0+float32(0x1.fffffep-02)), float32(t22_1+float32(0x1.fffffep-02)), float32(t22_2+float32(0x1.fffffep-02)), float32(t22_3+float32(0x1.fffffep-02))
+		t24_0, t24_1, t24_2, t24_3 := float32(t15_0*t15_0), float32(t15_1*t15_1), float32(t15_2*t15_2), float32(t15_3*t15_3)
+		t25_0, t25_1, t25_2, t25_3 := float32(t24_0*t23_0), float32(t24_1*t23_1), float32(t24_2*t23_2), float32(t24_3*t23_3)
+		t26_0, t26_1, t26_2, t26_3 := float32(t25_0+t15_0), float32(t25_1+t15_1), float32(t25_2+t15_2), float32(t25_3+t15_3)
+		t27_0, t27_1, t27_2, t27_3 := float32(t10_0-float32(0x1p+00)), float32(t10_1-float32(0x1p+00)), float32(t10_2-float32(0x1p+00)), float32(t10_3-float32(0x1p+00))
+		t28_0, t28_1, t28_2, t28_3 := float32(t10_0*t26_0), float32(t10_1*t26_1), float32(t10_2*t26_2), float32(t10_3*t26_3)
+		t29_0, t29_1, t29_2, t29_3 := float32(t28_0+t27_0), float32(t28_1+t27_1), float32(t28_2+t27_2), float32(t28_3+t27_3)
+		t30_0, t30_1, t30_2, t30_3 := float32(t29_0+float32(0x1p+01)), float32(t29_1+float32(0x1p+01)), float32(t29_2+float32(0x1p+01)), float32(t29_3+float32(0x1p+01))
+		t31_0, t31_1, t31_2, t31_3 := float32(t29_0/t30_0), float32(t29_1/t30_1), float32(t29_2/t30_2), float32(t29_3/t30_3)
+		t32_0, t32_1, t32_2, t32_3 := math.Float32bits(t31_0), math.Float32bits(t31_1), math.Float32bits(t31_2), math.Float32bits(t31_3)
+		t33_0, t33_1, t33_2, t33_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
+		t34_0, t34_1, t34_2, t34_3 := uint32(t33_0&uint32(2147483648)), uint32(t33_1&uint32(2147483648)), uint32(t33_2&uint32(2147483648)), uint32(t33_3&uint32(2147483648))
+		t35_0, t35_1, t35_2, t35_3 := uint32(t32_0^t34_0), uint32(t32_1^t34_1), uint32(t32_2^t34_2), uint32(t32_3^t34_3)
+		t36_0, t36_1, t36_2, t36_3 := math.Float32frombits(t35_0), math.Float32frombits(t35_1), math.Float32frombits(t35_2), math.Float32frombits(t35_3)
+		r[0] = t36_0
+		r[1] = t36_1
+		r[2] = t36_2
+		r[3] = t36_3
 	}
 }
 
 func loopTanhF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = TanhF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint64(t0_0&^uint64(9223372036854775808)), uint64(t0_1&^uint64(9223372036854775808)), uint64(t0_2&^uint64(9223372036854775808)), uint64(t0_3&^uint64(9223372036854775808))
+		t2_0, t2_1, t2_2, t2_3 := math.Float64frombits(t1_0), math.Float64frombits(t1_1), math.Float64frombits(t1_2), math.Float64frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := bool(float64(0x1.6p+04) < t2_0), bool(float64(0x1.6p+04) < t2_1), bool(float64(0x1.6p+04) < t2_2), bool(float64(0x1.6p+04) < t2_3)
+		t4_0 := t2_0
+		if t3_0 {
+			t4_0 = float64(0x1.6p+04)
+		}
+		t4_1 := t2_1
+		if t3_1 {
+			t4_1 = float64(0x1.6p+04)
+		}
+		t4_2 := t2_2
+		if t3_2 {
+			t4_2 = float64(0x1.6p+04)
+		}
+		t4_3 := t2_3
+		if t3_3 {
+			t4_3 = float64(0x1.6p+04)
+		}
+		t5_0, t5_1, t5_2, t5_3 := float64(float64(0x1p+01)*t4_0), float64(float64(0x1p+01)*t4_1), float64(float64(0x1p+01)*t4_2), float64(float64(0x1p+01)*t4_3)
+		t6_0, t6_1, t6_2, t6_3 := bool(float64(0x1.63p+09) < t5_0), bool(float64(0x1.63p+09) < t5_1), bool(float64(0x1.63p+09) < t5_2), bool(float64(0x1.63p+09) < t5_3)
+		t7_0 := t5_0
+		if t6_0 {
+			t7_0 = float64(0x1.63p+09)
+		}
+		t7_1 := t5_1
+		if t6_1 {
+			t7_1 = float64(0x1.63p+09)
+		}
+		t7_2 := t5_2
+		if t6_2 {
+			t7_2 = float64(0x1.63p+09)
+		}
+		t7_3 := t5_3
+		if t6_3 {
+			t7_3 = float64(0x1.63p+09)
+		}
+		t8_0, t8_1, t8_2, t8_3 := bool(float64(-0x1.4p+05) > t7_0), bool(float64(-0x1.4p+05) > t7_1), bool(float64(-0x1.4p+05) > t7_2), bool(float64(-0x1.4p+05) > t7_3)
+		t9_0 := t7_0
+		if t8_0 {
+			t9_0 = float64(-0x1.4p+05)
+		}
+		t9_1 := t7_1
+		if t8_1 {
+			t9_1 = float64(-0x1.4p+05)
+		}
+		t9_2 := t7_2
+		if t8_2 {
+			t9_2 = float64(-0x1.4p+05)
+		}
+		t9_3 := t7_3
+		if t8_3 {
+			t9_3 = float64(-0x1.4p+05)
+		}
+		t10_0, t10_1, t10_2, t10_3 := float64(t9_0*float64(0x1.71547652b82fep+00)), float64(t9_1*float64(0x1.71547652b82fep+00)), float64(t9_2*float64(0x1.71547652b82fep+00)), float64(t9_3*float64(0x1.71547652b82fep+00))
+		t11_0, t11_1, t11_2, t11_3 := float64(t10_0+float64(0x1.80000000007fep+52)), float64(t10_1+float64(0x1.80000000007fep+52)), float64(t10_2+float64(0x1.80000000007fep+52)), float64(t10_3+float64(0x1.80000000007fep+52))
+		t12_0, t12_1, t12_2, t12_3 := float64(t11_0-float64(0x1.80000000007fep+52)), float64(t11_1-float64(0x1.80000000007fep+52)), float64(t11_2-float64(0x1.80000000007fep+52)), float64(t11_3-float64(0x1.80000000007fep+52))
+		t13_0, t13_1, t13_2, t13_3 := float64(t12_0*float64(0x1.62e42fefa2p-01)), float64(t12_1*float64(0x1.62e42fefa2p-01)), float64(t12_2*float64(0x1.62e42fefa2p-01)), float64(t12_3*float64(0x1.62e42fefa2p-01))
+		t14_0, t14_1, t14_2, t14_3 := float64(t9_0-t13_0), float64(t9_1-t13_1), float64(t9_2-t13_2), float64(t9_3-t13_3)
+		t15_0, t15_1, t15_2, t15_3 := float64(t12_0*float64(-0x1.9ef35793c7673p-41)), float64(t12_1*float64(-0x1.9ef35793c7673p-41)), float64(t12_2*float64(-0x1.9ef35793c7673p-41)), float64(t12_3*float64(-0x1.9ef35793c7673p-41))
+		t16_0, t16_1, t16_2, t16_3 := math.Float64bits(t11_0), math.Float64bits(t11_1), math.Float64bits(t11_2), math.Float64bits(t11_3)
+		t17_0, t17_1, t17_2, t17_3 := uint64(t16_0>>(1)), uint64(t16_1>>(1)), uint64(t16_2>>(1)), uint64(t16_3>>(1))
+		t18_0, t18_1, t18_2, t18_3 := uint64(t17_0<<(52)), uint64(t17_1<<(52)), uint64(t17_2<<(52)), uint64(t17_3<<(52))
+		t19_0, t19_1, t19_2, t19_3 := math.Float64frombits(t18_0), math.Float64frombits(t18_1), math.Float64frombits(t18_2), math.Float64frombits(t18_3)
+		t20_0, t20_1, t20_2, t20_3 := float64(float64(0x1p-01)*t19_0), float64(float64(0x1p-01)*t19_1), float64(float64(0x1p-01)*t19_2), float64(float64(0x1p-01)*t19_3)
+		t21_0, t21_1, t21_2, t21_3 := uint64(t16_0-t17_0), uint64(t16_1-t17_1), uint64(t16_2-t17_2), uint64(t16_3-t17_3)
+		t22_0, t22_1, t22_2, t22_3 := uint64(t21_0<<(52)), uint64(t21_1<<(52)), uint64(t21_2<<(52)), uint64(t21_3<<(52))
+		t23_0, t23_1, t23_2, t23_3 := math.Float64frombits(t22_0), math.Float64frombits(t22_1), math.Float64frombits(t22_2), math.Float64frombits(t22_3)
+		t24_0, t24_1, t24_2, t24_3 := float64(t20_0*t23_0), float64(t20_1*t23_1), float64(t20_2*t23_2), float64(t20_3*t23_3)
+		t25_0, t25_1, t25_2, t25_3 := float64(t14_0+t15_0), float64(t14_1+t15_1), float64(t14_2+t15_2), float64(t14_3+t15_3)
+		t26_0, t26_1, t26_2, t26_3 := float64(t25_0*t25_0), float64(t25_1*t25_1), float64(t25_2*t25_2), float64(t25_3*t25_3)
+		t27_0, t27_1, t27_2, t27_3 := float64(float64(0x1.1ee9bc4d97c77p-29)*t25_0), float64(float64(0x1.1ee9bc4d97c77p-29)*t25_1), float64(float64(0x1.1ee9bc4d97c77p-29)*t25_2), float64(float64(0x1.1ee9bc4d97c77p-29)*t25_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t27_0+float64(0x1.af5f6fb1a9aap-26)), float64(t27_1+float64(0x1.af5f6fb1a9aap-26)), float64(t27_2+float64(0x1.af5f6fb1a9aap-26)), float64(t27_3+float64(0x1.af5f6fb1a9aap-26))
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0*t25_0), float64(t28_1*t25_1), float64(t28_2*t25_2), float64(t28_3*t25_3)
+		t30_0, t30_1, t30_2, t30_3 := float64(t29_0+float64(0x1.27e535e6bdb4ep-22)), float64(t29_1+float64(0x1.27e535e6bdb4ep-22)), float64(t29_2+float64(0x1.27e535e6bdb4ep-22)), float64(t29_3+float64(0x1.27e535e6bdb4ep-22))
+		t31_0, t31_1, t31_2, t31_3 := float64(t30_0*t25_0), float64(t30_1*t25_1), float64(t30_2*t25_2), float64(t30_3*t25_3)
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0+float64(0x1.71ddf7fa9a0d5p-19)), float64(t31_1+float64(0x1.71ddf7fa9a0d5p-19)), float64(t31_2+float64(0x1.71ddf7fa9a0d5p-19)), float64(t31_3+float64(0x1.71ddf7fa9a0d5p-19))
+		t33_0, t33_1, t33_2, t33_3 := float64(t32_0*t25_0), float64(t32_1*t25_1), float64(t32_2*t25_2), float64(t32_3*t25_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0+float64(0x1.a01a017ba8f58p-16)), float64(t33_1+float64(0x1.a01a017ba8f58p-16)), float64(t33_2+float64(0x1.a01a017ba8f58p-16)), float64(t33_3+float64(0x1.a01a017ba8f58p-16))
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0*t25_0), float64(t34_1*t25_1), float64(t34_2*t25_2), float64(t34_3*t25_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0+float64(0x1.a01a01b003461p-13)), float64(t35_1+float64(0x1.a01a01b003461p-13)), float64(t35_2+float64(0x1.a01a01b003461p-13)), float64(t35_3+float64(0x1.a01a01b003461p-13))
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0*t25_0), float64(t36_1*t25_1), float64(t36_2*t25_2), float64(t36_3*t25_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0+float64(0x1.6c16c16c1f1a4p-10)), float64(t37_1+float64(0x1.6c16c16c1f1a4p-10)), float64(t37_2+float64(0x1.6c16c16c1f1a4p-10)), float64(t37_3+float64(0x1.6c16c16c1f1a4p-10))
+		t39_0, t39_1, t39_2, t39_3 := float64(t38_0*t25_0), float64(t38_1*t25_1), float64(t38_2*t25_2), float64(t38_3*t25_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t39_0+float64(0x1.111111110f671p-07)), float64(t39_1+float64(0x1.111111110f671p-07)), float64(t39_2+float64(0x1.111111110f671p-07)), float64(t39_3+float64(0x1.111111110f671p-07))
+		t41_0, t41_1, t41_2, t41_3 := float64(t40_0*t25_0), float64(t40_1*t25_1), float64(t40_2*t25_2), float64(t40_3*t25_3)
+		t42_0, t42_1, t42_2, t42_3 := float64(t41_0+float64(0x1.555555555553ep-05)), float64(t41_1+float64(0x1.555555555553ep-05)), float64(t41_2+float64(0x1.555555555553ep-05)), float64(t41_3+float64(0x1.555555555553ep-05))
+		t43_0, t43_1, t43_2, t43_3 := float64(t42_0*t25_0), float64(t42_1*t25_1), float64(t42_2*t25_2), float64(t42_3*t25_3)
+		t44_0, t44_1, t44_2, t44_3 := float64(t43_0+float64(0x1.5555555555559p-03)), float64(t43_1+float64(0x1.5555555555559p-03)), float64(t43_2+float64(0x1.5555555555559p-03)), float64(t43_3+float64(0x1.5555555555559p-03))
+		t45_0, t45_1, t45_2, t45_3 := float64(t44_0*t25_0), float64(t44_1*t25_1), float64(t44_2*t25_2), float64(t44_3*t25_3)
+		t46_0, t46_1, t46_2, t46_3 := float64(t45_0+float64(0x1p-01)), float64(t45_1+float64(0x1p-01)), float64(t45_2+float64(0x1p-01)), float64(t45_3+float64(0x1p-01))
+		t47_0, t47_1, t47_2, t47_3 := float64(t26_0*t46_0), float64(t26_1*t46_1), float64(t26_2*t46_2), float64(t26_3*t46_3)
+		t48_0, t48_1, t48_2, t48_3 := float64(t15_0+t47_0), float64(t15_1+t47_1), float64(t15_2+t47_2), float64(t15_3+t47_3)
+		t49_0, t49_1, t49_2, t49_3 := float64(t24_0-float64(0x1p-01)), float64(t24_1-float64(0x1p-01)), float64(t24_2-float64(0x1p-01)), float64(t24_3-float64(0x1p-01))
+		t50_0, t50_1, t50_2, t50_3 := float64(t24_0*t14_0), float64(t24_1*t14_1), float64(t24_2*t14_2), float64(t24_3*t14_3)
+		t51_0, t51_1, t51_2, t51_3 := float64(t50_0+t49_0), float64(t50_1+t49_1), float64(t50_2+t49_2), float64(t50_3+t49_3)
+		t52_0, t52_1, t52_2, t52_3 := float64(t24_0*t48_0), float64(t24_1*t48_1), float64(t24_2*t48_2), float64(t24_3*t48_3)
+		t53_0, t53_1, t53_2, t53_3 := float64(t52_0+t51_0), float64(t52_1+t51_1), float64(t52_2+t51_2), float64(t52_3+t51_3)
+		t54_0, t54_1, t54_2, t54_3 := float64(float64(0x1p+01)*t53_0), float64(float64(0x1p+01)*t53_1), float64(float64(0x1p+01)*t53_2), float64(float64(0x1p+01)*t53_3)
+		t55_0, t55_1, t55_2, t55_3 := math.Float64bits(t9_0), math.Float64bits(t9_1), math.Float64bits(t9_2), math.Float64bits(t9_3)
+		t56_0, t56_1, t56_2, t56_3 := uint64(t55_0&^uint64(9223372036854775808)), uint64(t55_1&^uint64(9223372036854775808)), uint64(t55_2&^uint64(9223372036854775808)), uint64(t55_3&^uint64(9223372036854775808))
+		t57_0, t57_1, t57_2, t57_3 := math.Float64frombits(t56_0), math.Float64frombits(t56_1), math.Float64frombits(t56_2), math.Float64frombits(t56_3)
+		t58_0, t58_1, t58_2, t58_3 := bool(t57_0 < float64(0x1p-54)), bool(t57_1 < float64(0x1p-54)), bool(t57_2 < float64(0x1p-54)), bool(t57_3 < float64(0x1p-54))
+		t59_0, t59_1, t59_2, t59_3 := bit(t58_0), bit(t58_1), bit(t58_2), bit(t58_3)
+		t60_0, t60_1, t60_2, t60_3 := WhereF64(t59_0, t9_0, t54_0), WhereF64(t59_1, t9_1, t54_1), WhereF64(t59_2, t9_2, t54_2), WhereF64(t59_3, t9_3, t54_3)
+		t61_0, t61_1, t61_2, t61_3 := float64(t60_0+float64(0x1p+01)), float64(t60_1+float64(0x1p+01)), float64(t60_2+float64(0x1p+01)), float64(t60_3+float64(0x1p+01))
+		t62_0, t62_1, t62_2, t62_3 := float64(t60_0/t61_0), float64(t60_1/t61_1), float64(t60_2/t61_2), float64(t60_3/t61_3)
+		t63_0, t63_1, t63_2, t63_3 := math.Float64bits(t62_0), math.Float64bits(t62_1), math.Float64bits(t62_2), math.Float64bits(t62_3)
+		t64_0, t64_1, t64_2, t64_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t65_0, t65_1, t65_2, t65_3 := uint64(t64_0&uint64(9223372036854775808)), uint64(t64_1&uint64(9223372036854775808)), uint64(t64_2&uint64(9223372036854775808)), uint64(t64_3&uint64(9223372036854775808))
+		t66_0, t66_1, t66_2, t66_3 := uint64(t63_0^t65_0), uint64(t63_1^t65_1), uint64(t63_2^t65_2), uint64(t63_3^t65_3)
+		t67_0, t67_1, t67_2, t67_3 := math.Float64frombits(t66_0), math.Float64frombits(t66_1), math.Float64frombits(t66_2), math.Float64frombits(t66_3)
+		r[0] = t67_0
+		r[1] = t67_1
+		r[2] = t67_2
+		r[3] = t67_3
 	}
 }
 
 func loopSinhF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = SinhF64(a[0])
 	}
 }
 
 func loopCoshF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = CoshF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint64(t0_0&^uint64(9223372036854775808)), uint64(t0_1&^uint64(9223372036854775808)), uint64(t0_2&^uint64(9223372036854775808)), uint64(t0_3&^uint64(9223372036854775808))
+		t2_0, t2_1, t2_2, t2_3 := math.Float64frombits(t1_0), math.Float64frombits(t1_1), math.Float64frombits(t1_2), math.Float64frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := bool(float64(0x1.638p+09) < t2_0), bool(float64(0x1.638p+09) < t2_1), bool(float64(0x1.638p+09) < t2_2), bool(float64(0x1.638p+09) < t2_3)
+		t4_0 := t2_0
+		if t3_0 {
+			t4_0 = float64(0x1.638p+09)
+		}
+		t4_1 := t2_1
+		if t3_1 {
+			t4_1 = float64(0x1.638p+09)
+		}
+		t4_2 := t2_2
+		if t3_2 {
+			t4_2 = float64(0x1.638p+09)
+		}
+		t4_3 := t2_3
+		if t3_3 {
+			t4_3 = float64(0x1.638p+09)
+		}
+		t5_0, t5_1, t5_2, t5_3 := float64(t4_0*float64(0x1.71547652b82fep+00)), float64(t4_1*float64(0x1.71547652b82fep+00)), float64(t4_2*float64(0x1.71547652b82fep+00)), float64(t4_3*float64(0x1.71547652b82fep+00))
+		t6_0, t6_1, t6_2, t6_3 := float64(t5_0+float64(0x1.80000000007fep+52)), float64(t5_1+float64(0x1.80000000007fep+52)), float64(t5_2+float64(0x1.80000000007fep+52)), float64(t5_3+float64(0x1.80000000007fep+52))
+		t7_0, t7_1, t7_2, t7_3 := float64(t6_0-float64(0x1.80000000007fep+52)), float64(t6_1-float64(0x1.80000000007fep+52)), float64(t6_2-float64(0x1.80000000007fep+52)), float64(t6_3-float64(0x1.80000000007fep+52))
+		t8_0, t8_1, t8_2, t8_3 := float64(t7_0*float64(0x1.62e42fefa2p-01)), float64(t7_1*float64(0x1.62e42fefa2p-01)), float64(t7_2*float64(0x1.62e42fefa2p-01)), float64(t7_3*float64(0x1.62e42fefa2p-01))
+		t9_0, t9_1, t9_2, t9_3 := float64(t4_0-t8_0), float64(t4_1-t8_1), float64(t4_2-t8_2), float64(t4_3-t8_3)
+		t10_0, t10_1, t10_2, t10_3 := float64(t7_0*float64(-0x1.9ef35793c7673p-41)), float64(t7_1*float64(-0x1.9ef35793c7673p-41)), float64(t7_2*float64(-0x1.9ef35793c7673p-41)), float64(t7_3*float64(-0x1.9ef35793c7673p-41))
+		t11_0, t11_1, t11_2, t11_3 := float64(float64(0x1p+00)+t9_0), float64(float64(0x1p+00)+t9_1), float64(float64(0x1p+00)+t9_2), float64(float64(0x1p+00)+t9_3)
+		t12_0, t12_1, t12_2, t12_3 := float64(t11_0-float64(0x1p+00)), float64(t11_1-float64(0x1p+00)), float64(t11_2-float64(0x1p+00)), float64(t11_3-float64(0x1p+00))
+		t13_0, t13_1, t13_2, t13_3 := float64(t9_0-t12_0), float64(t9_1-t12_1), float64(t9_2-t12_2), float64(t9_3-t12_3)
+		t14_0, t14_1, t14_2, t14_3 := float64(t9_0+t10_0), float64(t9_1+t10_1), float64(t9_2+t10_2), float64(t9_3+t10_3)
+		t15_0, t15_1, t15_2, t15_3 := float64(t14_0*t14_0), float64(t14_1*t14_1), float64(t14_2*t14_2), float64(t14_3*t14_3)
+		t16_0, t16_1, t16_2, t16_3 := float64(float64(0x1.1ee9bc4d97c77p-29)*t14_0), float64(float64(0x1.1ee9bc4d97c77p-29)*t14_1), float64(float64(0x1.1ee9bc4d97c77p-29)*t14_2), float64(float64(0x1.1ee9bc4d97c77p-29)*t14_3)
+		t17_0, t17_1, t17_2, t17_3 := float64(t16_0+float64(0x1.af5f6fb1a9aap-26)), float64(t16_1+float64(0x1.af5f6fb1a9aap-26)), float64(t16_2+float64(0x1.af5f6fb1a9aap-26)), float64(t16_3+float64(0x1.af5f6fb1a9aap-26))
+		t18_0, t18_1, t18_2, t18_3 := float64(t17_0*t14_0), float64(t17_1*t14_1), float64(t17_2*t14_2), float64(t17_3*t14_3)
+		t19_0, t19_1, t19_2, t19_3 := float64(t18_0+float64(0x1.27e535e6bdb4ep-22)), float64(t18_1+float64(0x1.27e535e6bdb4ep-22)), float64(t18_2+float64(0x1.27e535e6bdb4ep-22)), float64(t18_3+float64(0x1.27e535e6bdb4ep-22))
+		t20_0, t20_1, t20_2, t20_3 := float64(t19_0*t14_0), float64(t19_1*t14_1), float64(t19_2*t14_2), float64(t19_3*t14_3)
+		t21_0, t21_1, t21_2, t21_3 := float64(t20_0+float64(0x1.71ddf7fa9a0d5p-19)), float64(t20_1+float64(0x1.71ddf7fa9a0d5p-19)), float64(t20_2+float64(0x1.71ddf7fa9a0d5p-19)), float64(t20_3+float64(0x1.71ddf7fa9a0d5p-19))
+		t22_0, t22_1, t22_2, t22_3 := float64(t21_0*t14_0), float64(t21_1*t14_1), float64(t21_2*t14_2), float64(t21_3*t14_3)
+		t23_0, t23_1, t23_2, t23_3 := float64(t22_0+float64(0x1.a01a017ba8f58p-16)), float64(t22_1+float64(0x1.a01a017ba8f58p-16)), float64(t22_2+float64(0x1.a01a017ba8f58p-16)), float64(t22_3+float64(0x1.a01a017ba8f58p-16))
+		t24_0, t24_1, t24_2, t24_3 := float64(t23_0*t14_0), float64(t23_1*t14_1), float64(t23_2*t14_2), float64(t23_3*t14_3)
+		t25_0, t25_1, t25_2, t25_3 := float64(t24_0+float64(0x1.a01a01b003461p-13)), float64(t24_1+float64(0x1.a01a01b003461p-13)), float64(t24_2+float64(0x1.a01a01b003461p-13)), float64(t24_3+float64(0x1.a01a01b003461p-13))
+		t26_0, t26_1, t26_2, t26_3 := float64(t25_0*t14_0), float64(t25_1*t14_1), float64(t25_2*t14_2), float64(t25_3*t14_3)
+		t27_0, t27_1, t27_2, t27_3 := float64(t26_0+float64(0x1.6c16c16c1f1a4p-10)), float64(t26_1+float64(0x1.6c16c16c1f1a4p-10)), float64(t26_2+float64(0x1.6c16c16c1f1a4p-10)), float64(t26_3+float64(0x1.6c16c16c1f1a4p-10))
+		t28_0, t28_1, t28_2, t28_3 := float64(t27_0*t14_0), float64(t27_1*t14_1), float64(t27_2*t14_2), float64(t27_3*t14_3)
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0+float64(0x1.111111110f671p-07)), float64(t28_1+float64(0x1.111111110f671p-07)), float64(t28_2+float64(0x1.111111110f671p-07)), float64(t28_3+float64(0x1.111111110f671p-07))
+		t30_0, t30_1, t30_2, t30_3 := float64(t29_0*t14_0), float64(t29_1*t14_1), float64(t29_2*t14_2), float64(t29_3*t14_3)
+		t31_0, t31_1, t31_2, t31_3 := float64(t30_0+float64(0x1.555555555553ep-05)), float64(t30_1+float64(0x1.555555555553ep-05)), float64(t30_2+float64(0x1.555555555553ep-05)), float64(t30_3+float64(0x1.555555555553ep-05))
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0*t14_0), float64(t31_1*t14_1), float64(t31_2*t14_2), float64(t31_3*t14_3)
+		t33_0, t33_1, t33_2, t33_3 := float64(t32_0+float64(0x1.5555555555559p-03)), float64(t32_1+float64(0x1.5555555555559p-03)), float64(t32_2+float64(0x1.5555555555559p-03)), float64(t32_3+float64(0x1.5555555555559p-03))
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0*t14_0), float64(t33_1*t14_1), float64(t33_2*t14_2), float64(t33_3*t14_3)
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0+float64(0x1p-01)), float64(t34_1+float64(0x1p-01)), float64(t34_2+float64(0x1p-01)), float64(t34_3+float64(0x1p-01))
+		t36_0, t36_1, t36_2, t36_3 := float64(t15_0*t35_0), float64(t15_1*t35_1), float64(t15_2*t35_2), float64(t15_3*t35_3)
+		t37_0, t37_1, t37_2, t37_3 := float64(t10_0+t36_0), float64(t10_1+t36_1), float64(t10_2+t36_2), float64(t10_3+t36_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t13_0+t37_0), float64(t13_1+t37_1), float64(t13_2+t37_2), float64(t13_3+t37_3)
+		t39_0, t39_1, t39_2, t39_3 := float64(t11_0+t38_0), float64(t11_1+t38_1), float64(t11_2+t38_2), float64(t11_3+t38_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t6_0-float64(0x1p+00)), float64(t6_1-float64(0x1p+00)), float64(t6_2-float64(0x1p+00)), float64(t6_3-float64(0x1p+00))
+		t41_0, t41_1, t41_2, t41_3 := math.Float64bits(t40_0), math.Float64bits(t40_1), math.Float64bits(t40_2), math.Float64bits(t40_3)
+		t42_0, t42_1, t42_2, t42_3 := uint64(t41_0>>(1)), uint64(t41_1>>(1)), uint64(t41_2>>(1)), uint64(t41_3>>(1))
+		t43_0, t43_1, t43_2, t43_3 := uint64(t42_0<<(52)), uint64(t42_1<<(52)), uint64(t42_2<<(52)), uint64(t42_3<<(52))
+		t44_0, t44_1, t44_2, t44_3 := math.Float64frombits(t43_0), math.Float64frombits(t43_1), math.Float64frombits(t43_2), math.Float64frombits(t43_3)
+		t45_0, t45_1, t45_2, t45_3 := float64(t39_0*t44_0), float64(t39_1*t44_1), float64(t39_2*t44_2), float64(t39_3*t44_3)
+		t46_0, t46_1, t46_2, t46_3 := uint64(t41_0-t42_0), uint64(t41_1-t42_1), uint64(t41_2-t42_2), uint64(t41_3-t42_3)
+		t47_0, t47_1, t47_2, t47_3 := uint64(t46_0<<(52)), uint64(t46_1<<(52)), uint64(t46_2<<(52)), uint64(t46_3<<(52))
+		t48_0, t48_1, t48_2, t48_3 := math.Float64frombits(t47_0), math.Float64frombits(t47_1), math.Float64frombits(t47_2), math.Float64frombits(t47_3)
+		t49_0, t49_1, t49_2, t49_3 := float64(t45_0*t48_0), float64(t45_1*t48_1), float64(t45_2*t48_2), float64(t45_3*t48_3)
+		t50_0, t50_1, t50_2, t50_3 := float64(float64(0x1p-02)/t49_0), float64(float64(0x1p-02)/t49_1), float64(float64(0x1p-02)/t49_2), float64(float64(0x1p-02)/t49_3)
+		t51_0, t51_1, t51_2, t51_3 := float64(t49_0+t50_0), float64(t49_1+t50_1), float64(t49_2+t50_2), float64(t49_3+t50_3)
+		r[0] = t51_0
+		r[1] = t51_1
+		r[2] = t51_2
+		r[3] = t51_3
 	}
 }
 
 func loopSigmoidF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = SigmoidF32(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint32(t0_0&^uint32(2147483648)), uint32(t0_1&^uint32(2147483648)), uint32(t0_2&^uint32(2147483648)), uint32(t0_3&^uint32(2147483648))
+		t2_0, t2_1, t2_2, t2_3 := math.Float32frombits(t1_0), math.Float32frombits(t1_1), math.Float32frombits(t1_2), math.Float32frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := -t2_0, -t2_1, -t2_2, -t2_3
+		t4_0, t4_1, t4_2, t4_3 := float32(t2_0*float32(-0x1.715476p+00)), float32(t2_1*float32(-0x1.715476p+00)), float32(t2_2*float32(-0x1.715476p+00)), float32(t2_3*float32(-0x1.715476p+00))
+		t5_0, t5_1, t5_2, t5_3 := float32(t4_0+float32(0x1.8001fcp+23)), float32(t4_1+float32(0x1.8001fcp+23)), float32(t4_2+float32(0x1.8001fcp+23)), float32(t4_3+float32(0x1.8001fcp+23))
+		t6_0, t6_1, t6_2, t6_3 := float32(t5_0-float32(0x1.8001fcp+23)), float32(t5_1-float32(0x1.8001fcp+23)), float32(t5_2-float32(0x1.8001fcp+23)), float32(t5_3-float32(0x1.8001fcp+23))
+		t7_0, t7_1, t7_2, t7_3 := float32(t6_0*float32(0x1.62e4p-01)), float32(t6_1*float32(0x1.62e4p-01)), float32(t6_2*float32(0x1.62e4p-01)), float32(t6_3*float32(0x1.62e4p-01))
+		t8_0, t8_1, t8_2, t8_3 := float32(t3_0-t7_0), float32(t3_1-t7_1), float32(t3_2-t7_2), float32(t3_3-t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float32(t6_0*float32(0x1.7f7d1cp-20)), float32(t6_1*float32(0x1.7f7d1cp-20)), float32(t6_2*float32(0x1.7f7d1cp-20)), float32(t6_3*float32(0x1.7f7d1cp-20))
+		t10_0, t10_1, t10_2, t10_3 := float32(t8_0-t9_0), float32(t8_1-t9_1), float32(t8_2-t9_2), float32(t8_3-t9_3)
+		t11_0, t11_1, t11_2, t11_3 := float32(t10_0*float32(0x1.6bed4ep-10)), float32(t10_1*float32(0x1.6bed4ep-10)), float32(t10_2*float32(0x1.6bed4ep-10)), float32(t10_3*float32(0x1.6bed4ep-10))
+		t12_0, t12_1, t12_2, t12_3 := float32(t11_0+float32(0x1.12288ep-07)), float32(t11_1+float32(0x1.12288ep-07)), float32(t11_2+float32(0x1.12288ep-07)), float32(t11_3+float32(0x1.12288ep-07))
+		t13_0, t13_1, t13_2, t13_3 := float32(t12_0*t10_0), float32(t12_1*t10_1), float32(t12_2*t10_2), float32(t12_3*t10_3)
+		t14_0, t14_1, t14_2, t14_3 := float32(t13_0+float32(0x1.555674p-05)), float32(t13_1+float32(0x1.555674p-05)), float32(t13_2+float32(0x1.555674p-05)), float32(t13_3+float32(0x1.555674p-05))
+		t15_0, t15_1, t15_2, t15_3 := float32(t14_0*t10_0), float32(t14_1*t10_1), float32(t14_2*t10_2), float32(t14_3*t10_3)
+		t16_0, t16_1, t16_2, t16_3 := float32(t15_0+float32(0x1.5554aep-03)), float32(t15_1+float32(0x1.5554aep-03)), float32(t15_2+float32(0x1.5554aep-03)), float32(t15_3+float32(0x1.5554aep-03))
+		t17_0, t17_1, t17_2, t17_3 := float32(t16_0*t10_0), float32(t16_1*t10_1), float32(t16_2*t10_2), float32(t16_3*t10_3)
+		t18_0, t18_1, t18_2, t18_3 := float32(t17_0+float32(0x1.fffffep-02)), float32(t17_1+float32(0x1.fffffep-02)), float32(t17_2+float32(0x1.fffffep-02)), float32(t17_3+float32(0x1.fffffep-02))
+		t19_0, t19_1, t19_2, t19_3 := float32(t10_0*t10_0), float32(t10_1*t10_1), float32(t10_2*t10_2), float32(t10_3*t10_3)
+		t20_0, t20_1, t20_2, t20_3 := float32(t19_0*t18_0), float32(t19_1*t18_1), float32(t19_2*t18_2), float32(t19_3*t18_3)
+		t21_0, t21_1, t21_2, t21_3 := float32(t20_0+t10_0), float32(t20_1+t10_1), float32(t20_2+t10_2), float32(t20_3+t10_3)
+		t22_0, t22_1, t22_2, t22_3 := float32(float32(0x1p+00)+t21_0), float32(float32(0x1p+00)+t21_1), float32(float32(0x1p+00)+t21_2), float32(float32(0x1p+00)+t21_3)
+		t23_0, t23_1, t23_2, t23_3 := math.Float32bits(t5_0), math.Float32bits(t5_1), math.Float32bits(t5_2), math.Float32bits(t5_3)
+		t24_0, t24_1, t24_2, t24_3 := uint32(t23_0>>(1)), uint32(t23_1>>(1)), uint32(t23_2>>(1)), uint32(t23_3>>(1))
+		t25_0, t25_1, t25_2, t25_3 := uint32(t24_0<<(23)), uint32(t24_1<<(23)), uint32(t24_2<<(23)), uint32(t24_3<<(23))
+		t26_0, t26_1, t26_2, t26_3 := math.Float32frombits(t25_0), math.Float32frombits(t25_1), math.Float32frombits(t25_2), math.Float32frombits(t25_3)
+		t27_0, t27_1, t27_2, t27_3 := float32(t22_0*t26_0), float32(t22_1*t26_1), float32(t22_2*t26_2), float32(t22_3*t26_3)
+		t28_0, t28_1, t28_2, t28_3 := uint32(t23_0-t24_0), uint32(t23_1-t24_1), uint32(t23_2-t24_2), uint32(t23_3-t24_3)
+		t29_0, t29_1, t29_2, t29_3 := uint32(t28_0<<(23)), uint32(t28_1<<(23)), uint32(t28_2<<(23)), uint32(t28_3<<(23))
+		t30_0, t30_1, t30_2, t30_3 := math.Float32frombits(t29_0), math.Float32frombits(t29_1), math.Float32frombits(t29_2), math.Float32frombits(t29_3)
+		t31_0, t31_1, t31_2, t31_3 := float32(t27_0*t30_0), float32(t27_1*t30_1), float32(t27_2*t30_2), float32(t27_3*t30_3)
+		t32_0, t32_1, t32_2, t32_3 := bool(t3_0 < float32(-0x1.ap+06)), bool(t3_1 < float32(-0x1.ap+06)), bool(t3_2 < float32(-0x1.ap+06)), bool(t3_3 < float32(-0x1.ap+06))
+		t33_0 := t31_0
+		if t32_0 {
+			t33_0 = float32(0x0p+00)
+		}
+		t33_1 := t31_1
+		if t32_1 {
+			t33_1 = float32(0x0p+00)
+		}
+		t33_2 := t31_2
+		if t32_2 {
+			t33_2 = float32(0x0p+00)
+		}
+		t33_3 := t31_3
+		if t32_3 {
+			t33_3 = float32(0x0p+00)
+		}
+		t34_0, t34_1, t34_2, t34_3 := bool(a[0] < float32(0x0p+00)), bool(a[1] < float32(0x0p+00)), bool(a[2] < float32(0x0p+00)), bool(a[3] < float32(0x0p+00))
+		t35_0, t35_1, t35_2, t35_3 := bit(t34_0), bit(t34_1), bit(t34_2), bit(t34_3)
+		t36_0, t36_1, t36_2, t36_3 := WhereF32(t35_0, t33_0, float32(0x1p+00)), WhereF32(t35_1, t33_1, float32(0x1p+00)), WhereF32(t35_2, t33_2, float32(0x1p+00)), WhereF32(t35_3, t33_3, float32(0x1p+00))
+		t37_0, t37_1, t37_2, t37_3 := float32(float32(0x1p+00)+t33_0), float32(float32(0x1p+00)+t33_1), float32(float32(0x1p+00)+t33_2), float32(float32(0x1p+00)+t33_3)
+		t38_0, t38_1, t38_2, t38_3 := float32(t36_0/t37_0), float32(t36_1/t37_1), float32(t36_2/t37_2), float32(t36_3/t37_3)
+		r[0] = t38_0
+		r[1] = t38_1
+		r[2] = t38_2
+		r[3] = t38_3
 	}
 }
 
 func loopSigmoidF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = SigmoidF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint64(t0_0&^uint64(9223372036854775808)), uint64(t0_1&^uint64(9223372036854775808)), uint64(t0_2&^uint64(9223372036854775808)), uint64(t0_3&^uint64(9223372036854775808))
+		t2_0, t2_1, t2_2, t2_3 := math.Float64frombits(t1_0), math.Float64frombits(t1_1), math.Float64frombits(t1_2), math.Float64frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := -t2_0, -t2_1, -t2_2, -t2_3
+		t4_0, t4_1, t4_2, t4_3 := bool(float64(0x1.63p+09) < t3_0), bool(float64(0x1.63p+09) < t3_1), bool(float64(0x1.63p+09) < t3_2), bool(float64(0x1.63p+09) < t3_3)
+		t5_0 := t3_0
+		if t4_0 {
+			t5_0 = float64(0x1.63p+09)
+		}
+		t5_1 := t3_1
+		if t4_1 {
+			t5_1 = float64(0x1.63p+09)
+		}
+		t5_2 := t3_2
+		if t4_2 {
+			t5_2 = float64(0x1.63p+09)
+		}
+		t5_3 := t3_3
+		if t4_3 {
+			t5_3 = float64(0x1.63p+09)
+		}
+		t6_0, t6_1, t6_2, t6_3 := bool(float64(-0x1.75p+09) > t5_0), bool(float64(-0x1.75p+09) > t5_1), bool(float64(-0x1.75p+09) > t5_2), bool(float64(-0x1.75p+09) > t5_3)
+		t7_0 := t5_0
+		if t6_0 {
+			t7_0 = float64(-0x1.75p+09)
+		}
+		t7_1 := t5_1
+		if t6_1 {
+			t7_1 = float64(-0x1.75p+09)
+		}
+		t7_2 := t5_2
+		if t6_2 {
+			t7_2 = float64(-0x1.75p+09)
+		}
+		t7_3 := t5_3
+		if t6_3 {
+			t7_3 = float64(-0x1.75p+09)
+		}
+		t8_0, t8_1, t8_2, t8_3 := float64(t7_0*float64(0x1.71547652b82fep+00)), float64(t7_1*float64(0x1.71547652b82fep+00)), float64(t7_2*float64(0x1.71547652b82fep+00)), float64(t7_3*float64(0x1.71547652b82fep+00))
+		t9_0, t9_1, t9_2, t9_3 := float64(t8_0+float64(0x1.80000000007fep+52)), float64(t8_1+float64(0x1.80000000007fep+52)), float64(t8_2+float64(0x1.80000000007fep+52)), float64(t8_3+float64(0x1.80000000007fep+52))
+		t10_0, t10_1, t10_2, t10_3 := float64(t9_0-float64(0x1.80000000007fep+52)), float64(t9_1-float64(0x1.80000000007fep+52)), float64(t9_2-float64(0x1.80000000007fep+52)), float64(t9_3-float64(0x1.80000000007fep+52))
+		t11_0, t11_1, t11_2, t11_3 := float64(t10_0*float64(0x1.62e42fefa2p-01)), float64(t10_1*float64(0x1.62e42fefa2p-01)), float64(t10_2*float64(0x1.62e42fefa2p-01)), float64(t10_3*float64(0x1.62e42fefa2p-01))
+		t12_0, t12_1, t12_2, t12_3 := float64(t7_0-t11_0), float64(t7_1-t11_1), float64(t7_2-t11_2), float64(t7_3-t11_3)
+		t13_0, t13_1, t13_2, t13_3 := float64(t10_0*float64(-0x1.9ef35793c7673p-41)), float64(t10_1*float64(-0x1.9ef35793c7673p-41)), float64(t10_2*float64(-0x1.9ef35793c7673p-41)), float64(t10_3*float64(-0x1.9ef35793c7673p-41))
+		t14_0, t14_1, t14_2, t14_3 := float64(float64(0x1p+00)+t12_0), float64(float64(0x1p+00)+t12_1), float64(float64(0x1p+00)+t12_2), float64(float64(0x1p+00)+t12_3)
+		t15_0, t15_1, t15_2, t15_3 := float64(t14_0-float64(0x1p+00)), float64(t14_1-float64(0x1p+00)), float64(t14_2-float64(0x1p+00)), float64(t14_3-float64(0x1p+00))
+		t16_0, t16_1, t16_2, t16_3 := float64(t12_0-t15_0), float64(t12_1-t15_1), float64(t12_2-t15_2), float64(t12_3-t15_3)
+		t17_0, t17_1, t17_2, t17_3 := float64(t12_0+t13_0), float64(t12_1+t13_1), float64(t12_2+t13_2), float64(t12_3+t13_3)
+		t18_0, t18_1, t18_2, t18_3 := float64(t17_0*t17_0), float64(t17_1*t17_1), float64(t17_2*t17_2), float64(t17_3*t17_3)
+		t19_0, t19_1, t19_2, t19_3 := float64(float64(0x1.1ee9bc4d97c77p-29)*t17_0), float64(float64(0x1.1ee9bc4d97c77p-29)*t17_1), float64(float64(0x1.1ee9bc4d97c77p-29)*t17_2), float64(float64(0x1.1ee9bc4d97c77p-29)*t17_3)
+		t20_0, t20_1, t20_2, t20_3 := float64(t19_0+float64(0x1.af5f6fb1a9aap-26)), float64(t19_1+float64(0x1.af5f6fb1a9aap-26)), float64(t19_2+float64(0x1.af5f6fb1a9aap-26)), float64(t19_3+float64(0x1.af5f6fb1a9aap-26))
+		t21_0, t21_1, t21_2, t21_3 := float64(t20_0*t17_0), float64(t20_1*t17_1), float64(t20_2*t17_2), float64(t20_3*t17_3)
+		t22_0, t22_1, t22_2, t22_3 := float64(t21_0+float64(0x1.27e535e6bdb4ep-22)), float64(t21_1+float64(0x1.27e535e6bdb4ep-22)), float64(t21_2+float64(0x1.27e535e6bdb4ep-22)), float64(t21_3+float64(0x1.27e535e6bdb4ep-22))
+		t23_0, t23_1, t23_2, t23_3 := float64(t22_0*t17_0), float64(t22_1*t17_1), float64(t22_2*t17_2), float64(t22_3*t17_3)
+		t24_0, t24_1, t24_2, t24_3 := float64(t23_0+float64(0x1.71ddf7fa9a0d5p-19)), float64(t23_1+float64(0x1.71ddf7fa9a0d5p-19)), float64(t23_2+float64(0x1.71ddf7fa9a0d5p-19)), float64(t23_3+float64(0x1.71ddf7fa9a0d5p-19))
+		t25_0, t25_1, t25_2, t25_3 := float64(t24_0*t17_0), float64(t24_1*t17_1), float64(t24_2*t17_2), float64(t24_3*t17_3)
+		t26_0, t26_1, t26_2, t26_3 := float64(t25_0+float64(0x1.a01a017ba8f58p-16)), float64(t25_1+float64(0x1.a01a017ba8f58p-16)), float64(t25_2+float64(0x1.a01a017ba8f58p-16)), float64(t25_3+float64(0x1.a01a017ba8f58p-16))
+		t27_0, t27_1, t27_2, t27_3 := float64(t26_0*t17_0), float64(t26_1*t17_1), float64(t26_2*t17_2), float64(t26_3*t17_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t27_0+float64(0x1.a01a01b003461p-13)), float64(t27_1+float64(0x1.a01a01b003461p-13)), float64(t27_2+float64(0x1.a01a01b003461p-13)), float64(t27_3+float64(0x1.a01a01b003461p-13))
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0*t17_0), float64(t28_1*t17_1), float64(t28_2*t17_2), float64(t28_3*t17_3)
+		t30_0, t30_1, t30_2, t30_3 := float64(t29_0+float64(0x1.6c16c16c1f1a4p-10)), float64(t29_1+float64(0x1.6c16c16c1f1a4p-10)), float64(t29_2+float64(0x1.6c16c16c1f1a4p-10)), float64(t29_3+float64(0x1.6c16c16c1f1a4p-10))
+		t31_0, t31_1, t31_2, t31_3 := float64(t30_0*t17_0), float64(t30_1*t17_1), float64(t30_2*t17_2), float64(t30_3*t17_3)
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0+float64(0x1.111111110f671p-07)), float64(t31_1+float64(0x1.111111110f671p-07)), float64(t31_2+float64(0x1.111111110f671p-07)), float64(t31_3+float64(0x1.111111110f671p-07))
+		t33_0, t33_1, t33_2, t33_3 := float64(t32_0*t17_0), float64(t32_1*t17_1), float64(t32_2*t17_2), float64(t32_3*t17_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0+float64(0x1.555555555553ep-05)), float64(t33_1+float64(0x1.555555555553ep-05)), float64(t33_2+float64(0x1.555555555553ep-05)), float64(t33_3+float64(0x1.555555555553ep-05))
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0*t17_0), float64(t34_1*t17_1), float64(t34_2*t17_2), float64(t34_3*t17_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0+float64(0x1.5555555555559p-03)), float64(t35_1+float64(0x1.5555555555559p-03)), float64(t35_2+float64(0x1.5555555555559p-03)), float64(t35_3+float64(0x1.5555555555559p-03))
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0*t17_0), float64(t36_1*t17_1), float64(t36_2*t17_2), float64(t36_3*t17_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0+float64(0x1p-01)), float64(t37_1+float64(0x1p-01)), float64(t37_2+float64(0x1p-01)), float64(t37_3+float64(0x1p-01))
+		t39_0, t39_1, t39_2, t39_3 := float64(t18_0*t38_0), float64(t18_1*t38_1), float64(t18_2*t38_2), float64(t18_3*t38_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t13_0+t39_0), float64(t13_1+t39_1), float64(t13_2+t39_2), float64(t13_3+t39_3)
+		t41_0, t41_1, t41_2, t41_3 := float64(t16_0+t40_0), float64(t16_1+t40_1), float64(t16_2+t40_2), float64(t16_3+t40_3)
+		t42_0, t42_1, t42_2, t42_3 := float64(t14_0+t41_0), float64(t14_1+t41_1), float64(t14_2+t41_2), float64(t14_3+t41_3)
+		t43_0, t43_1, t43_2, t43_3 := math.Float64bits(t9_0), math.Float64bits(t9_1), math.Float64bits(t9_2), math.Float64bits(t9_3)
+		t44_0, t44_1, t44_2, t44_3 := uint64(t43_0>>(1)), uint64(t43_1>>(1)), uint64(t43_2>>(1)), uint64(t43_3>>(1))
+		t45_0, t45_1, t45_2, t45_3 := uint64(t44_0<<(52)), uint64(t44_1<<(52)), uint64(t44_2<<(52)), uint64(t44_3<<(52))
+		t46_0, t46_1, t46_2, t46_3 := math.Float64frombits(t45_0), math.Float64frombits(t45_1), math.Float64frombits(t45_2), math.Float64frombits(t45_3)
+		t47_0, t47_1, t47_2, t47_3 := float64(t42_0*t46_0), float64(t42_1*t46_1), float64(t42_2*t46_2), float64(t42_3*t46_3)
+		t48_0, t48_1, t48_2, t48_3 := uint64(t43_0-t44_0), uint64(t43_1-t44_1), uint64(t43_2-t44_2), uint64(t43_3-t44_3)
+		t49_0, t49_1, t49_2, t49_3 := uint64(t48_0<<(52)), uint64(t48_1<<(52)), uint64(t48_2<<(52)), uint64(t48_3<<(52))
+		t50_0, t50_1, t50_2, t50_3 := math.Float64frombits(t49_0), math.Float64frombits(t49_1), math.Float64frombits(t49_2), math.Float64frombits(t49_3)
+		t51_0, t51_1, t51_2, t51_3 := float64(t47_0*t50_0), float64(t47_1*t50_1), float64(t47_2*t50_2), float64(t47_3*t50_3)
+		t52_0, t52_1, t52_2, t52_3 := bool(a[0] < float64(0x0p+00)), bool(a[1] < float64(0x0p+00)), bool(a[2] < float64(0x0p+00)), bool(a[3] < float64(0x0p+00))
+		t53_0, t53_1, t53_2, t53_3 := bit(t52_0), bit(t52_1), bit(t52_2), bit(t52_3)
+		t54_0, t54_1, t54_2, t54_3 := WhereF64(t53_0, t51_0, float64(0x1p+00)), WhereF64(t53_1, t51_1, float64(0x1p+00)), WhereF64(t53_2, t51_2, float64(0x1p+00)), WhereF64(t53_3, t51_3, float64(0x1p+00))
+		t55_0, t55_1, t55_2, t55_3 := float64(float64(0x1p+00)+t51_0), float64(float64(0x1p+00)+t51_1), float64(float64(0x1p+00)+t51_2), float64(float64(0x1p+00)+t51_3)
+		t56_0, t56_1, t56_2, t56_3 := float64(t54_0/t55_0), float64(t54_1/t55_1), float64(t54_2/t55_2), float64(t54_3/t55_3)
+		r[0] = t56_0
+		r[1] = t56_1
+		r[2] = t56_2
+		r[3] = t56_3
 	}
 }
 
 func loopSoftplusF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = SoftplusF32(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := bool(a[0] > float32(0x0p+00)), bool(a[1] > float32(0x0p+00)), bool(a[2] > float32(0x0p+00)), bool(a[3] > float32(0x0p+00))
+		t1_0, t1_1, t1_2, t1_3 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3)
+		t2_0, t2_1, t2_2, t2_3 := WhereF32(t1_0, a[0], float32(0x0p+00)), WhereF32(t1_1, a[1], float32(0x0p+00)), WhereF32(t1_2, a[2], float32(0x0p+00)), WhereF32(t1_3, a[3], float32(0x0p+00))
+		t3_0, t3_1, t3_2, t3_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
+		t4_0, t4_1, t4_2, t4_3 := uint32(t3_0&^uint32(2147483648)), uint32(t3_1&^uint32(2147483648)), uint32(t3_2&^uint32(2147483648)), uint32(t3_3&^uint32(2147483648))
+		t5_0, t5_1, t5_2, t5_3 := math.Float32frombits(t4_0), math.Float32frombits(t4_1), math.Float32frombits(t4_2), math.Float32frombits(t4_3)
+		t6_0, t6_1, t6_2, t6_3 := -t5_0, -t5_1, -t5_2, -t5_3
+		t7_0, t7_1, t7_2, t7_3 := float32(t5_0*float32(-0x1.715476p+00)), float32(t5_1*float32(-0x1.715476p+00)), float32(t5_2*float32(-0x1.715476p+00)), float32(t5_3*float32(-0x1.715476p+00))
+		t8_0, t8_1, t8_2, t8_3 := float32(t7_0+float32(0x1.8001fcp+23)), float32(t7_1+float32(0x1.8001fcp+23)), float32(t7_2+float32(0x1.8001fcp+23)), float32(t7_3+float32(0x1.8001fcp+23))
+		t9_0, t9_1, t9_2, t9_3 := float32(t8_0-float32(0x1.8001fcp+23)), float32(t8_1-float32(0x1.8001fcp+23)), float32(t8_2-float32(0x1.8001fcp+23)), float32(t8_3-float32(0x1.8001fcp+23))
+		t10_0, t10_1, t10_2, t10_3 := float32(t9_0*float32(0x1.62e4p-01)), float32(t9_1*float32(0x1.62e4p-01)), float32(t9_2*float32(0x1.62e4p-01)), float32(t9_3*float32(0x1.62e4p-01))
+		t11_0, t11_1, t11_2, t11_3 := float32(t6_0-t10_0), float32(t6_1-t10_1), float32(t6_2-t10_2), float32(t6_3-t10_3)
+		t12_0, t12_1, t12_2, t12_3 := float32(t9_0*float32(0x1.7f7d1cp-20)), float32(t9_1*float32(0x1.7f7d1cp-20)), float32(t9_2*float32(0x1.7f7d1cp-20)), float32(t9_3*float32(0x1.7f7d1cp-20))
+		t13_0, t13_1, t13_2, t13_3 := float32(t11_0-t12_0), float32(t11_1-t12_1), float32(t11_2-t12_2), float32(t11_3-t12_3)
+		t14_0, t14_1, t14_2, t14_3 := float32(t13_0*float32(0x1.6bed4ep-10)), float32(t13_1*float32(0x1.6bed4ep-10)), float32(t13_2*float32(0x1.6bed4ep-10)), float32(t13_3*float32(0x1.6bed4ep-10))
+		t15_0, t15_1, t15_2, t15_3 := float32(t14_0+float32(0x1.12288ep-07)), float32(t14_1+float32(0x1.12288ep-07)), float32(t14_2+float32(0x1.12288ep-07)), float32(t14_3+float32(0x1.12288ep-07))
+		t16_0, t16_1, t16_2, t16_3 := float32(t15_0*t13_0), float32(t15_1*t13_1), float32(t15_2*t13_2), float32(t15_3*t13_3)
+		t17_0, t17_1, t17_2, t17_3 := float32(t16_0+float32(0x1.555674p-05)), float32(t16_1+float32(0x1.555674p-05)), float32(t16_2+float32(0x1.555674p-05)), float32(t16_3+float32(0x1.555674p-05))
+		t18_0, t18_1, t18_2, t18_3 := float32(t17_0*t13_0), float32(t17_1*t13_1), float32(t17_2*t13_2), float32(t17_3*t13_3)
+		t19_0, t19_1, t19_2, t19_3 := float32(t18_0+float32(0x1.5554aep-03)), float32(t18_1+float32(0x1.5554aep-03)), float32(t18_2+float32(0x1.5554aep-03)), float32(t18_3+float32(0x1.5554aep-03))
+		t20_0, t20_1, t20_2, t20_3 := float32(t19_0*t13_0), float32(t19_1*t13_1), float32(t19_2*t13_2), float32(t19_3*t13_3)
+		t21_0, t21_1, t21_2, t21_3 := float32(t20_0+float32(0x1.fffffep-02)), float32(t20_1+float32(0x1.fffffep-02)), float32(t20_2+float32(0x1.fffffep-02)), float32(t20_3+float32(0x1.fffffep-02))
+		t22_0, t22_1, t22_2, t22_3 := float32(t13_0*t13_0), float32(t13_1*t13_1), float32(t13_2*t13_2), float32(t13_3*t13_3)
+		t23_0, t23_1, t23_2, t23_3 := float32(t22_0*t21_0), float32(t22_1*t21_1), float32(t22_2*t21_2), float32(t22_3*t21_3)
+		t24_0, t24_1, t24_2, t24_3 := float32(t23_0+t13_0), float32(t23_1+t13_1), float32(t23_2+t13_2), float32(t23_3+t13_3)
+		t25_0, t25_1, t25_2, t25_3 := float32(float32(0x1p+00)+t24_0), float32(float32(0x1p+00)+t24_1), float32(float32(0x1p+00)+t24_2), float32(float32(0x1p+00)+t24_3)
+		t26_0, t26_1, t26_2, t26_3 := math.Float32bits(t8_0), math.Float32bits(t8_1), math.Float32bits(t8_2), math.Float32bits(t8_3)
+		t27_0, t27_1, t27_2, t27_3 := uint32(t26_0>>(1)), uint32(t26_1>>(1)), uint32(t26_2>>(1)), uint32(t26_3>>(1))
+		t28_0, t28_1, t28_2, t28_3 := uint32(t27_0<<(23)), uint32(t27_1<<(23)), uint32(t27_2<<(23)), uint32(t27_3<<(23))
+		t29_0, t29_1, t29_2, t29_3 := math.Float32frombits(t28_0), math.Float32frombits(t28_1), math.Float32frombits(t28_2), math.Float32frombits(t28_3)
+		t30_0, t30_1, t30_2, t30_3 := float32(t25_0*t29_0), float32(t25_1*t29_1), float32(t25_2*t29_2), float32(t25_3*t29_3)
+		t31_0, t31_1, t31_2, t31_3 := uint32(t26_0-t27_0), uint32(t26_1-t27_1), uint32(t26_2-t27_2), uint32(t26_3-t27_3)
+		t32_0, t32_1, t32_2, t32_3 := uint32(t31_0<<(23)), uint32(t31_1<<(23)), uint32(t31_2<<(23)), uint32(t31_3<<(23))
+		t33_0, t33_1, t33_2, t33_3 := math.Float32frombits(t32_0), math.Float32frombits(t32_1), math.Float32frombits(t32_2), math.Float32frombits(t32_3)
+		t34_0, t34_1, t34_2, t34_3 := float32(t30_0*t33_0), float32(t30_1*t33_1), float32(t30_2*t33_2), float32(t30_3*t33_3)
+		t35_0, t35_1, t35_2, t35_3 := bool(t6_0 < float32(-0x1.ap+06)), bool(t6_1 < float32(-0x1.ap+06)), bool(t6_2 < float32(-0x1.ap+06)), bool(t6_3 < float32(-0x1.ap+06))
+		t36_0 := t34_0
+		if t35_0 {
+			t36_0 = float32(0x0p+00)
+		}
+		t36_1 := t34_1
+		if t35_1 {
+			t36_1 = float32(0x0p+00)
+		}
+		t36_2 := t34_2
+		if t35_2 {
+			t36_2 = float32(0x0p+00)
+		}
+		t36_3 := t34_3
+		if t35_3 {
+			t36_3 = float32(0x0p+00)
+		}
+		t37_0, t37_1, t37_2, t37_3 := float32(float32(0x1p+00)+t36_0), float32(float32(0x1p+00)+t36_1), float32(float32(0x1p+00)+t36_2), float32(float32(0x1p+00)+t36_3)
+		t38_0, t38_1, t38_2, t38_3 := math.Float32bits(t37_0), math.Float32bits(t37_1), math.Float32bits(t37_2), math.Float32bits(t37_3)
+		t39_0, t39_1, t39_2, t39_3 := int32(t38_0), int32(t38_1), int32(t38_2), int32(t38_3)
+		t40_0, t40_1, t40_2, t40_3 := int32(t39_0-int32(1060439283)), int32(t39_1-int32(1060439283)), int32(t39_2-int32(1060439283)), int32(t39_3-int32(1060439283))
+		t41_0, t41_1, t41_2, t41_3 := int32(t40_0>>(23)), int32(t40_1>>(23)), int32(t40_2>>(23)), int32(t40_3>>(23))
+		t42_0, t42_1, t42_2, t42_3 := float32(t41_0), float32(t41_1), float32(t41_2), float32(t41_3)
+		t43_0, t43_1, t43_2, t43_3 := math.Float32bits(t37_0), math.Float32bits(t37_1), math.Float32bits(t37_2), math.Float32bits(t37_3)
+		t44_0, t44_1, t44_2, t44_3 := int32(t43_0), int32(t43_1), int32(t43_2), int32(t43_3)
+		t45_0, t45_1, t45_2, t45_3 := int32(t44_0-int32(1060439283)), int32(t44_1-int32(1060439283)), int32(t44_2-int32(1060439283)), int32(t44_3-int32(1060439283))
+		t46_0, t46_1, t46_2, t46_3 := int32(t45_0&int32(8388607)), int32(t45_1&int32(8388607)), int32(t45_2&int32(8388607)), int32(t45_3&int32(8388607))
+		t47_0, t47_1, t47_2, t47_3 := int32(t46_0+int32(1060439283)), int32(t46_1+int32(1060439283)), int32(t46_2+int32(1060439283)), int32(t46_3+int32(1060439283))
+		t48_0, t48_1, t48_2, t48_3 := uint32(t47_0), uint32(t47_1), uint32(t47_2), uint32(t47_3)
+		t49_0, t49_1, t49_2, t49_3 := math.Float32frombits(t48_0), math.Float32frombits(t48_1), math.Float32frombits(t48_2), math.Float32frombits(t48_3)
+		t50_0, t50_1, t50_2, t50_3 := float32(t49_0-float32(0x1p+00)), float32(t49_1-float32(0x1p+00)), float32(t49_2-float32(0x1p+00)), float32(t49_3-float32(0x1p+00))
+		t51_0, t51_1, t51_2, t51_3 := float32(t37_0-float32(0x1p+00)), float32(t37_1-float32(0x1p+00)), float32(t37_2-float32(0x1p+00)), float32(t37_3-float32(0x1p+00))
+		t52_0, t52_1, t52_2, t52_3 := float32(t36_0-t51_0), float32(t36_1-t51_1), float32(t36_2-t51_2), float32(t36_3-t51_3)
+		t53_0, t53_1, t53_2, t53_3 := float32(t52_0/t37_0), float32(t52_1/t37_1), float32(t52_2/t37_2), float32(t52_3/t37_3)
+		t54_0, t54_1, t54_2, t54_3 := float32(float32(0x1p+01)+t50_0), float32(float32(0x1p+01)+t50_1), float32(float32(0x1p+01)+t50_2), float32(float32(0x1p+01)+t50_3)
+		t55_0, t55_1, t55_2, t55_3 := float32(t50_0/t54_0), float32(t50_1/t54_1), float32(t50_2/t54_2), float32(t50_3/t54_3)
+		t56_0, t56_1, t56_2, t56_3 := float32(t55_0*t55_0), float32(t55_1*t55_1), float32(t55_2*t55_2), float32(t55_3*t55_3)
+		t57_0, t57_1, t57_2, t57_3 := float32(t56_0*float32(0x1.31e33ap-02)), float32(t56_1*float32(0x1.31e33ap-02)), float32(t56_2*float32(0x1.31e33ap-02)), float32(t56_3*float32(0x1.31e33ap-02))
+		t58_0, t58_1, t58_2, t58_3 := float32(t57_0+float32(0x1.995eb8p-02)), float32(t57_1+float32(0x1.995eb8p-02)), float32(t57_2+float32(0x1.995eb8p-02)), float32(t57_3+float32(0x1.995eb8p-02))
+		t59_0, t59_1, t59_2, t59_3 := float32(t58_0*t56_0), float32(t58_1*t56_1), float32(t58_2*t56_2), float32(t58_3*t56_3)
+		t60_0, t60_1, t60_2, t60_3 := float32(t59_0+float32(0x1.55557ap-01)), float32(t59_1+float32(0x1.55557ap-01)), float32(t59_2+float32(0x1.55557ap-01)), float32(t59_3+float32(0x1.55557ap-01))
+		t61_0, t61_1, t61_2, t61_3 := float32(t56_0*t60_0), float32(t56_1*t60_1), float32(t56_2*t60_2), float32(t56_3*t60_3)
+		t62_0, t62_1, t62_2, t62_3 := float32(t50_0-t61_0), float32(t50_1-t61_1), float32(t50_2-t61_2), float32(t50_3-t61_3)
+		t63_0, t63_1, t63_2, t63_3 := float32(t55_0*t62_0), float32(t55_1*t62_1), float32(t55_2*t62_2), float32(t55_3*t62_3)
+		t64_0, t64_1, t64_2, t64_3 := float32(t42_0*float32(0x1.7f7d1cp-20)), float32(t42_1*float32(0x1.7f7d1cp-20)), float32(t42_2*float32(0x1.7f7d1cp-20)), float32(t42_3*float32(0x1.7f7d1cp-20))
+		t65_0, t65_1, t65_2, t65_3 := float32(t64_0+t53_0), float32(t64_1+t53_1), float32(t64_2+t53_2), float32(t64_3+t53_3)
+		t66_0, t66_1, t66_2, t66_3 := float32(t63_0-t65_0), float32(t63_1-t65_1), float32(t63_2-t65_2), float32(t63_3-t65_3)
+		t67_0, t67_1, t67_2, t67_3 := float32(t50_0-t66_0), float32(t50_1-t66_1), float32(t50_2-t66_2), float32(t50_3-t66_3)
+		t68_0, t68_1, t68_2, t68_3 := float32(t42_0*float32(0x1.62e4p-01)), float32(t42_1*float32(0x1.62e4p-01)), float32(t42_2*float32(0x1.62e4p-01)), float32(t42_3*float32(0x1.62e4p-01))
+		t69_0, t69_1, t69_2, t69_3 := float32(t68_0+t67_0), float32(t68_1+t67_1), float32(t68_2+t67_2), float32(t68_3+t67_3)
+		t70_0, t70_1, t70_2, t70_3 := float32(t2_0+t69_0), float32(t2_1+t69_1), float32(t2_2+t69_2), float32(t2_3+t69_3)
+		r[0] = t70_0
+		r[1] = t70_1
+		r[2] = t70_2
+		r[3] = t70_3
 	}
 }
 
 func loopSoftplusF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = SoftplusF64(a[0])
 	}
 }
 
 func loopLogAddExpF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = LogAddExpF64(a[0], b[0])
 	}
 }
 
 func loopPowF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[float32](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = PowF32(a[0], b[0])
 	}
 }
 
 func loopErfF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = ErfF32(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint32(t0_0&^uint32(2147483648)), uint32(t0_1&^uint32(2147483648)), uint32(t0_2&^uint32(2147483648)), uint32(t0_3&^uint32(2147483648))
+		t2_0, t2_1, t2_2, t2_3 := math.Float32frombits(t1_0), math.Float32frombits(t1_1), math.Float32frombits(t1_2), math.Float32frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := bool(float32(0x1p+02) < t2_0), bool(float32(0x1p+02) < t2_1), bool(float32(0x1p+02) < t2_2), bool(float32(0x1p+02) < t2_3)
+		t4_0 := t2_0
+		if t3_0 {
+			t4_0 = float32(0x1p+02)
+		}
+		t4_1 := t2_1
+		if t3_1 {
+			t4_1 = float32(0x1p+02)
+		}
+		t4_2 := t2_2
+		if t3_2 {
+			t4_2 = float32(0x1p+02)
+		}
+		t4_3 := t2_3
+		if t3_3 {
+			t4_3 = float32(0x1p+02)
+		}
+		t5_0, t5_1, t5_2, t5_3 := float32(t4_0*t4_0), float32(t4_1*t4_1), float32(t4_2*t4_2), float32(t4_3*t4_3)
+		t6_0, t6_1, t6_2, t6_3 := float32(t5_0*float32(-0x1.453aaep-11)), float32(t5_1*float32(-0x1.453aaep-11)), float32(t5_2*float32(-0x1.453aaep-11)), float32(t5_3*float32(-0x1.453aaep-11))
+		t7_0, t7_1, t7_2, t7_3 := float32(t6_0+float32(0x1.49c9fep-08)), float32(t6_1+float32(0x1.49c9fep-08)), float32(t6_2+float32(0x1.49c9fep-08)), float32(t6_3+float32(0x1.49c9fep-08))
+		t8_0, t8_1, t8_2, t8_3 := float32(t7_0*t5_0), float32(t7_1*t5_1), float32(t7_2*t5_2), float32(t7_3*t5_3)
+		t9_0, t9_1, t9_2, t9_3 := float32(t8_0+float32(-0x1.b6f38ap-06)), float32(t8_1+float32(-0x1.b6f38ap-06)), float32(t8_2+float32(-0x1.b6f38ap-06)), float32(t8_3+float32(-0x1.b6f38ap-06))
+		t10_0, t10_1, t10_2, t10_3 := float32(t9_0*t5_0), float32(t9_1*t5_1), float32(t9_2*t5_2), float32(t9_3*t5_3)
+		t11_0, t11_1, t11_2, t11_3 := float32(t10_0+float32(0x1.ce211ep-04)), float32(t10_1+float32(0x1.ce211ep-04)), float32(t10_2+float32(0x1.ce211ep-04)), float32(t10_3+float32(0x1.ce211ep-04))
+		t12_0, t12_1, t12_2, t12_3 := float32(t11_0*t5_0), float32(t11_1*t5_1), float32(t11_2*t5_2), float32(t11_3*t5_3)
+		t13_0, t13_1, t13_2, t13_3 := float32(t12_0+float32(-0x1.81270cp-02)), float32(t12_1+float32(-0x1.81270cp-02)), float32(t12_2+float32(-0x1.81270cp-02)), float32(t12_3+float32(-0x1.81270cp-02))
+		t14_0, t14_1, t14_2, t14_3 := float32(t13_0*t5_0), float32(t13_1*t5_1), float32(t13_2*t5_2), float32(t13_3*t5_3)
+		t15_0, t15_1, t15_2, t15_3 := float32(t14_0+float32(0x1.06eba6p-03)), float32(t14_1+float32(0x1.06eba6p-03)), float32(t14_2+float32(0x1.06eba6p-03)), float32(t14_3+float32(0x1.06eba6p-03))
+		t16_0, t16_1, t16_2, t16_3 := float32(t4_0-float32(0x1.cp-01)), float32(t4_1-float32(0x1.cp-01)), float32(t4_2-float32(0x1.cp-01)), float32(t4_3-float32(0x1.cp-01))
+		t17_0, t17_1, t17_2, t17_3 := float32(t16_0*float32(0x1.18ed24p-13)), float32(t16_1*float32(0x1.18ed24p-13)), float32(t16_2*float32(0x1.18ed24p-13)), float32(t16_3*float32(0x1.18ed24p-13))
+		t18_0, t18_1, t18_2, t18_3 := float32(t17_0+float32(-0x1.a475f4p-10)), float32(t17_1+float32(-0x1.a475f4p-10)), float32(t17_2+float32(-0x1.a475f4p-10)), float32(t17_3+float32(-0x1.a475f4p-10))
+		t19_0, t19_1, t19_2, t19_3 := float32(t18_0*t16_0), float32(t18_1*t16_1), float32(t18_2*t16_2), float32(t18_3*t16_3)
+		t20_0, t20_1, t20_2, t20_3 := float32(t19_0+float32(0x1.e46054p-09)), float32(t19_1+float32(0x1.e46054p-09)), float32(t19_2+float32(0x1.e46054p-09)), float32(t19_3+float32(0x1.e46054p-09))
+		t21_0, t21_1, t21_2, t21_3 := float32(t20_0*t16_0), float32(t20_1*t16_1), float32(t20_2*t16_2), float32(t20_3*t16_3)
+		t22_0, t22_1, t22_2, t22_3 := float32(t21_0+float32(0x1.18094cp-06)), float32(t21_1+float32(0x1.18094cp-06)), float32(t21_2+float32(0x1.18094cp-06)), float32(t21_3+float32(0x1.18094cp-06))
+		t23_0, t23_1, t23_2, t23_3 := float32(t22_0*t16_0), float32(t22_1*t16_1), float32(t22_2*t16_2), float32(t22_3*t16_3)
+		t24_0, t24_1, t24_2, t24_3 := float32(t23_0+float32(-0x1.8287dep-05)), float32(t23_1+float32(-0x1.8287dep-05)), float32(t23_2+float32(-0x1.8287dep-05)), float32(t23_3+float32(-0x1.8287dep-05))
+		t25_0, t25_1, t25_2, t25_3 := float32(t24_0*t16_0), float32(t24_1*t16_1), float32(t24_2*t16_2), float32(t24_3*t16_3)
+		t26_0, t26_1, t26_2, t26_3 := float32(t25_0+float32(-0x1.00d48ap-02)), float32(t25_1+float32(-0x1.00d48ap-02)), float32(t25_2+float32(-0x1.00d48ap-02)), float32(t25_3+float32(-0x1.00d48ap-02))
+		t27_0, t27_1, t27_2, t27_3 := float32(t26_0*t16_0), float32(t26_1*t16_1), float32(t26_2*t16_2), float32(t26_3*t16_3)
+		t28_0, t28_1, t28_2, t28_3 := float32(t27_0+float32(0x1.a6b992p-01)), float32(t27_1+float32(0x1.a6b992p-01)), float32(t27_2+float32(0x1.a6b992p-01)), float32(t27_3+float32(0x1.a6b992p-01))
+		t29_0, t29_1, t29_2, t29_3 := float32(t28_0*t28_0), float32(t28_1*t28_1), float32(t28_2*t28_2), float32(t28_3*t28_3)
+		t30_0, t30_1, t30_2, t30_3 := float32(t29_0*t29_0), float32(t29_1*t29_1), float32(t29_2*t29_2), float32(t29_3*t29_3)
+		t31_0, t31_1, t31_2, t31_3 := bool(t16_0 < float32(0x0p+00)), bool(t16_1 < float32(0x0p+00)), bool(t16_2 < float32(0x0p+00)), bool(t16_3 < float32(0x0p+00))
+		t32_0, t32_1, t32_2, t32_3 := bit(t31_0), bit(t31_1), bit(t31_2), bit(t31_3)
+		t33_0, t33_1, t33_2, t33_3 := float32(t15_0*t4_0), float32(t15_1*t4_1), float32(t15_2*t4_2), float32(t15_3*t4_3)
+		t34_0, t34_1, t34_2, t34_3 := float32(t33_0+t4_0), float32(t33_1+t4_1), float32(t33_2+t4_2), float32(t33_3+t4_3)
+		t35_0, t35_1, t35_2, t35_3 := float32(t30_0*t30_0), float32(t30_1*t30_1), float32(t30_2*t30_2), float32(t30_3*t30_3)
+		t36_0, t36_1, t36_2, t36_3 := float32(float32(0x1p+00)-t35_0), float32(float32(0x1p+00)-t35_1), float32(float32(0x1p+00)-t35_2), float32(float32(0x1p+00)-t35_3)
+		t37_0, t37_1, t37_2, t37_3 := WhereF32(t32_0, t34_0, t36_0), WhereF32(t32_1, t34_1, t36_1), WhereF32(t32_2, t34_2, t36_2), WhereF32(t32_3, t34_3, t36_3)
+		t38_0, t38_1, t38_2, t38_3 := math.Float32bits(t37_0), math.Float32bits(t37_1), math.Float32bits(t37_2), math.Float32bits(t37_3)
+		t39_0, t39_1, t39_2, t39_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
+		t40_0, t40_1, t40_2, t40_3 := uint32(t39_0&uint32(2147483648)), uint32(t39_1&uint32(2147483648)), uint32(t39_2&uint32(2147483648)), uint32(t39_3&uint32(2147483648))
+		t41_0, t41_1, t41_2, t41_3 := uint32(t38_0^t40_0), uint32(t38_1^t40_1), uint32(t38_2^t40_2), uint32(t38_3^t40_3)
+		t42_0, t42_1, t42_2, t42_3 := math.Float32frombits(t41_0), math.Float32frombits(t41_1), math.Float32frombits(t41_2), math.Float32frombits(t41_3)
+		r[0] = t42_0
+		r[1] = t42_1
+		r[2] = t42_2
+		r[3] = t42_3
 	}
 }
 
 func loopErfcF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
 		r[0] = ErfcF32(a[0])
 	}
 }
 
 func loopModFloatf32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[float32](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = ModFloat[float32](a[0], b[0])
 	}
 }
 
 func loopModFloatf64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = ModFloat[float64](a[0], b[0])
 	}
 }
 
 func loopFloorDivFloatf32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[float32](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = FloorDivFloat[float32](a[0], b[0])
 	}
 }
 
 func loopFloorDivFloatf64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = FloorDivFloat[float64](a[0], b[0])
 	}
 }
 
+func loopPowInti32(n int, r, a, b, c unsafe.Pointer) {
+	for i := range n {
+		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
+		r[0] = PowInt[int32](a[0], b[0])
+	}
+}
+
+func loopPowInti64(n int, r, a, b, c unsafe.Pointer) {
+	for i := range n {
+		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
+		r[0] = PowInt[int64](a[0], b[0])
+	}
+}
+
+func loopPowIntu8(n int, r, a, b, c unsafe.Pointer) {
+	for i := range n {
+		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
+		r[0] = PowInt[uint8](a[0], b[0])
+	}
+}
+
 func loopPowF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = PowF64(a[0], b[0])
 	}
 }
 
 func loopErfF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = ErfF64(a[0])
 	}
 }
 
 func loopErfcF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = ErfcF64(a[0])
 	}
 }
 
 func loopLgammaF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = LgammaF64(a[0])
 	}
 }
 
 func loopSinF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = SinF32(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := float32(a[0]*float32(0x1.45f306p-01)), float32(a[1]*float32(0x1.45f306p-01)), float32(a[2]*float32(0x1.45f306p-01)), float32(a[3]*float32(0x1.45f306p-01))
+		t1_0, t1_1, t1_2, t1_3 := float32(t0_0+float32(0x1.8p+23)), float32(t0_1+float32(0x1.8p+23)), float32(t0_2+float32(0x1.8p+23)), float32(t0_3+float32(0x1.8p+23))
+		t2_0, t2_1, t2_2, t2_3 := float32(t1_0-float32(0x1.8p+23)), float32(t1_1-float32(0x1.8p+23)), float32(t1_2-float32(0x1.8p+23)), float32(t1_3-float32(0x1.8p+23))
+		t3_0, t3_1, t3_2, t3_3 := float32(t2_0*float32(0x1.92p+00)), float32(t2_1*float32(0x1.92p+00)), float32(t2_2*float32(0x1.92p+00)), float32(t2_3*float32(0x1.92p+00))
+		t4_0, t4_1, t4_2, t4_3 := float32(a[0]-t3_0), float32(a[1]-t3_1), float32(a[2]-t3_2), float32(a[3]-t3_3)
+		t5_0, t5_1, t5_2, t5_3 := float32(t2_0*float32(0x1.fb4p-12)), float32(t2_1*float32(0x1.fb4p-12)), float32(t2_2*float32(0x1.fb4p-12)), float32(t2_3*float32(0x1.fb4p-12))
+		t6_0, t6_1, t6_2, t6_3 := float32(t4_0-t5_0), float32(t4_1-t5_1), float32(t4_2-t5_2), float32(t4_3-t5_3)
+		t7_0, t7_1, t7_2, t7_3 := float32(t2_0*float32(0x1.444p-24)), float32(t2_1*float32(0x1.444p-24)), float32(t2_2*float32(0x1.444p-24)), float32(t2_3*float32(0x1.444p-24))
+		t8_0, t8_1, t8_2, t8_3 := float32(t6_0-t7_0), float32(t6_1-t7_1), float32(t6_2-t7_2), float32(t6_3-t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float32(t2_0*float32(0x1.68c234p-39)), float32(t2_1*float32(0x1.68c234p-39)), float32(t2_2*float32(0x1.68c234p-39)), float32(t2_3*float32(0x1.68c234p-39))
+		t10_0, t10_1, t10_2, t10_3 := float32(t8_0-t9_0), float32(t8_1-t9_1), float32(t8_2-t9_2), float32(t8_3-t9_3)
+		t11_0, t11_1, t11_2, t11_3 := float32(t10_0*t10_0), float32(t10_1*t10_1), float32(t10_2*t10_2), float32(t10_3*t10_3)
+		t12_0, t12_1, t12_2, t12_3 := float32(t11_0*float32(-0x1.9947cap-13)), float32(t11_1*float32(-0x1.9947cap-13)), float32(t11_2*float32(-0x1.9947cap-13)), float32(t11_3*float32(-0x1.9947cap-13))
+		t13_0, t13_1, t13_2, t13_3 := float32(t12_0+float32(0x1.11074cp-07)), float32(t12_1+float32(0x1.11074cp-07)), float32(t12_2+float32(0x1.11074cp-07)), float32(t12_3+float32(0x1.11074cp-07))
+		t14_0, t14_1, t14_2, t14_3 := float32(t13_0*t11_0), float32(t13_1*t11_1), float32(t13_2*t11_2), float32(t13_3*t11_3)
+		t15_0, t15_1, t15_2, t15_3 := float32(t14_0+float32(-0x1.555546p-03)), float32(t14_1+float32(-0x1.555546p-03)), float32(t14_2+float32(-0x1.555546p-03)), float32(t14_3+float32(-0x1.555546p-03))
+		t16_0, t16_1, t16_2, t16_3 := float32(t15_0*t11_0), float32(t15_1*t11_1), float32(t15_2*t11_2), float32(t15_3*t11_3)
+		t17_0, t17_1, t17_2, t17_3 := float32(t16_0+float32(0x1p+00)), float32(t16_1+float32(0x1p+00)), float32(t16_2+float32(0x1p+00)), float32(t16_3+float32(0x1p+00))
+		t18_0, t18_1, t18_2, t18_3 := float32(t10_0*t17_0), float32(t10_1*t17_1), float32(t10_2*t17_2), float32(t10_3*t17_3)
+		t19_0, t19_1, t19_2, t19_3 := float32(t11_0*float32(-0x1.64454ep-10)), float32(t11_1*float32(-0x1.64454ep-10)), float32(t11_2*float32(-0x1.64454ep-10)), float32(t11_3*float32(-0x1.64454ep-10))
+		t20_0, t20_1, t20_2, t20_3 := float32(t19_0+float32(0x1.553e5p-05)), float32(t19_1+float32(0x1.553e5p-05)), float32(t19_2+float32(0x1.553e5p-05)), float32(t19_3+float32(0x1.553e5p-05))
+		t21_0, t21_1, t21_2, t21_3 := float32(t20_0*t11_0), float32(t20_1*t11_1), float32(t20_2*t11_2), float32(t20_3*t11_3)
+		t22_0, t22_1, t22_2, t22_3 := float32(t21_0+float32(-0x1.ffffb2p-02)), float32(t21_1+float32(-0x1.ffffb2p-02)), float32(t21_2+float32(-0x1.ffffb2p-02)), float32(t21_3+float32(-0x1.ffffb2p-02))
+		t23_0, t23_1, t23_2, t23_3 := float32(t22_0*t11_0), float32(t22_1*t11_1), float32(t22_2*t11_2), float32(t22_3*t11_3)
+		t24_0, t24_1, t24_2, t24_3 := float32(t23_0+float32(0x1p+00)), float32(t23_1+float32(0x1p+00)), float32(t23_2+float32(0x1p+00)), float32(t23_3+float32(0x1p+00))
+		t25_0, t25_1, t25_2, t25_3 := math.Float32bits(t1_0), math.Float32bits(t1_1), math.Float32bits(t1_2), math.Float32bits(t1_3)
+		t26_0, t26_1, t26_2, t26_3 := uint32(t25_0+uint32(0)), uint32(t25_1+uint32(0)), uint32(t25_2+uint32(0)), uint32(t25_3+uint32(0))
+		t27_0, t27_1, t27_2, t27_3 := uint32(t26_0<<(31)), uint32(t26_1<<(31)), uint32(t26_2<<(31)), uint32(t26_3<<(31))
+		t28_0, t28_1, t28_2, t28_3 := int32(t27_0), int32(t27_1), int32(t27_2), int32(t27_3)
+		t29_0, t29_1, t29_2, t29_3 := bool(t28_0 < int32(0)), bool(t28_1 < int32(0)), bool(t28_2 < int32(0)), bool(t28_3 < int32(0))
+		t30_0, t30_1, t30_2, t30_3 := bit(t29_0), bit(t29_1), bit(t29_2), bit(t29_3)
+		t31_0, t31_1, t31_2, t31_3 := WhereF32(t30_0, t24_0, t18_0), WhereF32(t30_1, t24_1, t18_1), WhereF32(t30_2, t24_2, t18_2), WhereF32(t30_3, t24_3, t18_3)
+		t32_0, t32_1, t32_2, t32_3 := uint32(t26_0<<(30)), uint32(t26_1<<(30)), uint32(t26_2<<(30)), uint32(t26_3<<(30))
+		t33_0, t33_1, t33_2, t33_3 := math.Float32frombits(t32_0), math.Float32frombits(t32_1), math.Float32frombits(t32_2), math.Float32frombits(t32_3)
+		t34_0, t34_1, t34_2, t34_3 := math.Float32bits(t31_0), math.Float32bits(t31_1), math.Float32bits(t31_2), math.Float32bits(t31_3)
+		t35_0, t35_1, t35_2, t35_3 := math.Float32bits(t33_0), math.Float32bits(t33_1), math.Float32bits(t33_2), math.Float32bits(t33_3)
+		t36_0, t36_1, t36_2, t36_3 := uint32(t35_0&uint32(2147483648)), uint32(t35_1&uint32(2147483648)), uint32(t35_2&uint32(2147483648)), uint32(t35_3&uint32(2147483648))
+		t37_0, t37_1, t37_2, t37_3 := uint32(t34_0^t36_0), uint32(t34_1^t36_1), uint32(t34_2^t36_2), uint32(t34_3^t36_3)
+		t38_0, t38_1, t38_2, t38_3 := math.Float32frombits(t37_0), math.Float32frombits(t37_1), math.Float32frombits(t37_2), math.Float32frombits(t37_3)
+		r[0] = t38_0
+		r[1] = t38_1
+		r[2] = t38_2
+		r[3] = t38_3
+		if !usualSinF32(a[0]) {
+			r[0] = SinF32(a[0])
+		}
+		if !usualSinF32(a[1]) {
+			r[1] = SinF32(a[1])
+		}
+		if !usualSinF32(a[2]) {
+			r[2] = SinF32(a[2])
+		}
+		if !usualSinF32(a[3]) {
+			r[3] = SinF32(a[3])
+		}
 	}
 }
 
 func loopCosF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = CosF32(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := float32(a[0]*float32(0x1.45f306p-01)), float32(a[1]*float32(0x1.45f306p-01)), float32(a[2]*float32(0x1.45f306p-01)), float32(a[3]*float32(0x1.45f306p-01))
+		t1_0, t1_1, t1_2, t1_3 := float32(t0_0+float32(0x1.8p+23)), float32(t0_1+float32(0x1.8p+23)), float32(t0_2+float32(0x1.8p+23)), float32(t0_3+float32(0x1.8p+23))
+		t2_0, t2_1, t2_2, t2_3 := float32(t1_0-float32(0x1.8p+23)), float32(t1_1-float32(0x1.8p+23)), float32(t1_2-float32(0x1.8p+23)), float32(t1_3-float32(0x1.8p+23))
+		t3_0, t3_1, t3_2, t3_3 := float32(t2_0*float32(0x1.92p+00)), float32(t2_1*float32(0x1.92p+00)), float32(t2_2*float32(0x1.92p+00)), float32(t2_3*float32(0x1.92p+00))
+		t4_0, t4_1, t4_2, t4_3 := float32(a[0]-t3_0), float32(a[1]-t3_1), float32(a[2]-t3_2), float32(a[3]-t3_3)
+		t5_0, t5_1, t5_2, t5_3 := float32(t2_0*float32(0x1.fb4p-12)), float32(t2_1*float32(0x1.fb4p-12)), float32(t2_2*float32(0x1.fb4p-12)), float32(t2_3*float32(0x1.fb4p-12))
+		t6_0, t6_1, t6_2, t6_3 := float32(t4_0-t5_0), float32(t4_1-t5_1), float32(t4_2-t5_2), float32(t4_3-t5_3)
+		t7_0, t7_1, t7_2, t7_3 := float32(t2_0*float32(0x1.444p-24)), float32(t2_1*float32(0x1.444p-24)), float32(t2_2*float32(0x1.444p-24)), float32(t2_3*float32(0x1.444p-24))
+		t8_0, t8_1, t8_2, t8_3 := float32(t6_0-t7_0), float32(t6_1-t7_1), float32(t6_2-t7_2), float32(t6_3-t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float32(t2_0*float32(0x1.68c234p-39)), float32(t2_1*float32(0x1.68c234p-39)), float32(t2_2*float32(0x1.68c234p-39)), float32(t2_3*float32(0x1.68c234p-39))
+		t10_0, t10_1, t10_2, t10_3 := float32(t8_0-t9_0), float32(t8_1-t9_1), float32(t8_2-t9_2), float32(t8_3-t9_3)
+		t11_0, t11_1, t11_2, t11_3 := float32(t10_0*t10_0), float32(t10_1*t10_1), float32(t10_2*t10_2), float32(t10_3*t10_3)
+		t12_0, t12_1, t12_2, t12_3 := float32(t11_0*float32(-0x1.9947cap-13)), float32(t11_1*float32(-0x1.9947cap-13)), float32(t11_2*float32(-0x1.9947cap-13)), float32(t11_3*float32(-0x1.9947cap-13))
+		t13_0, t13_1, t13_2, t13_3 := float32(t12_0+float32(0x1.11074cp-07)), float32(t12_1+float32(0x1.11074cp-07)), float32(t12_2+float32(0x1.11074cp-07)), float32(t12_3+float32(0x1.11074cp-07))
+		t14_0, t14_1, t14_2, t14_3 := float32(t13_0*t11_0), float32(t13_1*t11_1), float32(t13_2*t11_2), float32(t13_3*t11_3)
+		t15_0, t15_1, t15_2, t15_3 := float32(t14_0+float32(-0x1.555546p-03)), float32(t14_1+float32(-0x1.555546p-03)), float32(t14_2+float32(-0x1.555546p-03)), float32(t14_3+float32(-0x1.555546p-03))
+		t16_0, t16_1, t16_2, t16_3 := float32(t15_0*t11_0), float32(t15_1*t11_1), float32(t15_2*t11_2), float32(t15_3*t11_3)
+		t17_0, t17_1, t17_2, t17_3 := float32(t16_0+float32(0x1p+00)), float32(t16_1+float32(0x1p+00)), float32(t16_2+float32(0x1p+00)), float32(t16_3+float32(0x1p+00))
+		t18_0, t18_1, t18_2, t18_3 := float32(t10_0*t17_0), float32(t10_1*t17_1), float32(t10_2*t17_2), float32(t10_3*t17_3)
+		t19_0, t19_1, t19_2, t19_3 := float32(t11_0*float32(-0x1.64454ep-10)), float32(t11_1*float32(-0x1.64454ep-10)), float32(t11_2*float32(-0x1.64454ep-10)), float32(t11_3*float32(-0x1.64454ep-10))
+		t20_0, t20_1, t20_2, t20_3 := float32(t19_0+float32(0x1.553e5p-05)), float32(t19_1+float32(0x1.553e5p-05)), float32(t19_2+float32(0x1.553e5p-05)), float32(t19_3+float32(0x1.553e5p-05))
+		t21_0, t21_1, t21_2, t21_3 := float32(t20_0*t11_0), float32(t20_1*t11_1), float32(t20_2*t11_2), float32(t20_3*t11_3)
+		t22_0, t22_1, t22_2, t22_3 := float32(t21_0+float32(-0x1.ffffb2p-02)), float32(t21_1+float32(-0x1.ffffb2p-02)), float32(t21_2+float32(-0x1.ffffb2p-02)), float32(t21_3+float32(-0x1.ffffb2p-02))
+		t23_0, t23_1, t23_2, t23_3 := float32(t22_0*t11_0), float32(t22_1*t11_1), float32(t22_2*t11_2), float32(t22_3*t11_3)
+		t24_0, t24_1, t24_2, t24_3 := float32(t23_0+float32(0x1p+00)), float32(t23_1+float32(0x1p+00)), float32(t23_2+float32(0x1p+00)), float32(t23_3+float32(0x1p+00))
+		t25_0, t25_1, t25_2, t25_3 := math.Float32bits(t1_0), math.Float32bits(t1_1), math.Float32bits(t1_2), math.Float32bits(t1_3)
+		t26_0, t26_1, t26_2, t26_3 := uint32(t25_0+uint32(1)), uint32(t25_1+uint32(1)), uint32(t25_2+uint32(1)), uint32(t25_3+uint32(1))
+		t27_0, t27_1, t27_2, t27_3 := uint32(t26_0<<(31)), uint32(t26_1<<(31)), uint32(t26_2<<(31)), uint32(t26_3<<(31))
+		t28_0, t28_1, t28_2, t28_3 := int32(t27_0), int32(t27_1), int32(t27_2), int32(t27_3)
+		t29_0, t29_1, t29_2, t29_3 := bool(t28_0 < int32(0)), bool(t28_1 < int32(0)), bool(t28_2 < int32(0)), bool(t28_3 < int32(0))
+		t30_0, t30_1, t30_2, t30_3 := bit(t29_0), bit(t29_1), bit(t29_2), bit(t29_3)
+		t31_0, t31_1, t31_2, t31_3 := WhereF32(t30_0, t24_0, t18_0), WhereF32(t30_1, t24_1, t18_1), WhereF32(t30_2, t24_2, t18_2), WhereF32(t30_3, t24_3, t18_3)
+		t32_0, t32_1, t32_2, t32_3 := uint32(t26_0<<(30)), uint32(t26_1<<(30)), uint32(t26_2<<(30)), uint32(t26_3<<(30))
+		t33_0, t33_1, t33_2, t33_3 := math.Float32frombits(t32_0), math.Float32frombits(t32_1), math.Float32frombits(t32_2), math.Float32frombits(t32_3)
+		t34_0, t34_1, t34_2, t34_3 := math.Float32bits(t31_0), math.Float32bits(t31_1), math.Float32bits(t31_2), math.Float32bits(t31_3)
+		t35_0, t35_1, t35_2, t35_3 := math.Float32bits(t33_0), math.Float32bits(t33_1), math.Float32bits(t33_2), math.Float32bits(t33_3)
+		t36_0, t36_1, t36_2, t36_3 := uint32(t35_0&uint32(2147483648)), uint32(t35_1&uint32(2147483648)), uint32(t35_2&uint32(2147483648)), uint32(t35_3&uint32(2147483648))
+		t37_0, t37_1, t37_2, t37_3 := uint32(t34_0^t36_0), uint32(t34_1^t36_1), uint32(t34_2^t36_2), uint32(t34_3^t36_3)
+		t38_0, t38_1, t38_2, t38_3 := math.Float32frombits(t37_0), math.Float32frombits(t37_1), math.Float32frombits(t37_2), math.Float32frombits(t37_3)
+		r[0] = t38_0
+		r[1] = t38_1
+		r[2] = t38_2
+		r[3] = t38_3
+		if !usualCosF32(a[0]) {
+			r[0] = CosF32(a[0])
+		}
+		if !usualCosF32(a[1]) {
+			r[1] = CosF32(a[1])
+		}
+		if !usualCosF32(a[2]) {
+			r[2] = CosF32(a[2])
+		}
+		if !usualCosF32(a[3]) {
+			r[3] = CosF32(a[3])
+		}
 	}
 }
 
 func loopSinF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = SinF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := float64(a[0]*float64(0x1.45f306dc9c883p-01)), float64(a[1]*float64(0x1.45f306dc9c883p-01)), float64(a[2]*float64(0x1.45f306dc9c883p-01)), float64(a[3]*float64(0x1.45f306dc9c883p-01))
+		t1_0, t1_1, t1_2, t1_3 := float64(t0_0+float64(0x1.8p+52)), float64(t0_1+float64(0x1.8p+52)), float64(t0_2+float64(0x1.8p+52)), float64(t0_3+float64(0x1.8p+52))
+		t2_0, t2_1, t2_2, t2_3 := float64(t1_0-float64(0x1.8p+52)), float64(t1_1-float64(0x1.8p+52)), float64(t1_2-float64(0x1.8p+52)), float64(t1_3-float64(0x1.8p+52))
+		t3_0, t3_1, t3_2, t3_3 := float64(t2_0*float64(0x1.921fb544p+00)), float64(t2_1*float64(0x1.921fb544p+00)), float64(t2_2*float64(0x1.921fb544p+00)), float64(t2_3*float64(0x1.921fb544p+00))
+		t4_0, t4_1, t4_2, t4_3 := float64(a[0]-t3_0), float64(a[1]-t3_1), float64(a[2]-t3_2), float64(a[3]-t3_3)
+		t5_0, t5_1, t5_2, t5_3 := float64(t2_0*float64(0x1.0b4611a6p-34)), float64(t2_1*float64(0x1.0b4611a6p-34)), float64(t2_2*float64(0x1.0b4611a6p-34)), float64(t2_3*float64(0x1.0b4611a6p-34))
+		t6_0, t6_1, t6_2, t6_3 := float64(t4_0-t5_0), float64(t4_1-t5_1), float64(t4_2-t5_2), float64(t4_3-t5_3)
+		t7_0, t7_1, t7_2, t7_3 := float64(t2_0*float64(0x1.3198a2ep-69)), float64(t2_1*float64(0x1.3198a2ep-69)), float64(t2_2*float64(0x1.3198a2ep-69)), float64(t2_3*float64(0x1.3198a2ep-69))
+		t8_0, t8_1, t8_2, t8_3 := float64(t6_0-t7_0), float64(t6_1-t7_1), float64(t6_2-t7_2), float64(t6_3-t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float64(t2_0*float64(0x1.b839a252049c1p-104)), float64(t2_1*float64(0x1.b839a252049c1p-104)), float64(t2_2*float64(0x1.b839a252049c1p-104)), float64(t2_3*float64(0x1.b839a252049c1p-104))
+		t10_0, t10_1, t10_2, t10_3 := float64(t8_0-t9_0), float64(t8_1-t9_1), float64(t8_2-t9_2), float64(t8_3-t9_3)
+		t11_0, t11_1, t11_2, t11_3 := math.Float64bits(t1_0), math.Float64bits(t1_1), math.Float64bits(t1_2), math.Float64bits(t1_3)
+		t12_0, t12_1, t12_2, t12_3 := uint64(t11_0+uint64(0)), uint64(t11_1+uint64(0)), uint64(t11_2+uint64(0)), uint64(t11_3+uint64(0))
+		t13_0, t13_1, t13_2, t13_3 := float64(t10_0*t10_0), float64(t10_1*t10_1), float64(t10_2*t10_2), float64(t10_3*t10_3)
+		t14_0, t14_1, t14_2, t14_3 := float64(float64(0x1.5d8f8ca1d200fp-33)*t13_0), float64(float64(0x1.5d8f8ca1d200fp-33)*t13_1), float64(float64(0x1.5d8f8ca1d200fp-33)*t13_2), float64(float64(0x1.5d8f8ca1d200fp-33)*t13_3)
+		t15_0, t15_1, t15_2, t15_3 := float64(t14_0+float64(-0x1.ae5e5ab0430e8p-26)), float64(t14_1+float64(-0x1.ae5e5ab0430e8p-26)), float64(t14_2+float64(-0x1.ae5e5ab0430e8p-26)), float64(t14_3+float64(-0x1.ae5e5ab0430e8p-26))
+		t16_0, t16_1, t16_2, t16_3 := float64(t15_0*t13_0), float64(t15_1*t13_1), float64(t15_2*t13_2), float64(t15_3*t13_3)
+		t17_0, t17_1, t17_2, t17_3 := float64(t16_0+float64(0x1.71de35697d6f8p-19)), float64(t16_1+float64(0x1.71de35697d6f8p-19)), float64(t16_2+float64(0x1.71de35697d6f8p-19)), float64(t16_3+float64(0x1.71de35697d6f8p-19))
+		t18_0, t18_1, t18_2, t18_3 := float64(t17_0*t13_0), float64(t17_1*t13_1), float64(t17_2*t13_2), float64(t17_3*t13_3)
+		t19_0, t19_1, t19_2, t19_3 := float64(t18_0+float64(-0x1.a01a019c01d78p-13)), float64(t18_1+float64(-0x1.a01a019c01d78p-13)), float64(t18_2+float64(-0x1.a01a019c01d78p-13)), float64(t18_3+float64(-0x1.a01a019c01d78p-13))
+		t20_0, t20_1, t20_2, t20_3 := float64(t19_0*t13_0), float64(t19_1*t13_1), float64(t19_2*t13_2), float64(t19_3*t13_3)
+		t21_0, t21_1, t21_2, t21_3 := float64(t20_0+float64(0x1.111111110f802p-07)), float64(t20_1+float64(0x1.111111110f802p-07)), float64(t20_2+float64(0x1.111111110f802p-07)), float64(t20_3+float64(0x1.111111110f802p-07))
+		t22_0, t22_1, t22_2, t22_3 := float64(t21_0*t13_0), float64(t21_1*t13_1), float64(t21_2*t13_2), float64(t21_3*t13_3)
+		t23_0, t23_1, t23_2, t23_3 := float64(t22_0+float64(-0x1.5555555555549p-03)), float64(t22_1+float64(-0x1.5555555555549p-03)), float64(t22_2+float64(-0x1.5555555555549p-03)), float64(t22_3+float64(-0x1.5555555555549p-03))
+		t24_0, t24_1, t24_2, t24_3 := float64(t23_0*t13_0), float64(t23_1*t13_1), float64(t23_2*t13_2), float64(t23_3*t13_3)
+		t25_0, t25_1, t25_2, t25_3 := float64(t24_0+float64(0x1p+00)), float64(t24_1+float64(0x1p+00)), float64(t24_2+float64(0x1p+00)), float64(t24_3+float64(0x1p+00))
+		t26_0, t26_1, t26_2, t26_3 := float64(t10_0*t25_0), float64(t10_1*t25_1), float64(t10_2*t25_2), float64(t10_3*t25_3)
+		t27_0, t27_1, t27_2, t27_3 := float64(float64(-0x1.8f7100f47ed19p-37)*t13_0), float64(float64(-0x1.8f7100f47ed19p-37)*t13_1), float64(float64(-0x1.8f7100f47ed19p-37)*t13_2), float64(float64(-0x1.8f7100f47ed19p-37)*t13_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t27_0+float64(0x1.1ee964368f2c1p-29)), float64(t27_1+float64(0x1.1ee964368f2c1p-29)), float64(t27_2+float64(0x1.1ee964368f2c1p-29)), float64(t27_3+float64(0x1.1ee964368f2c1p-29))
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0*t13_0), float64(t28_1*t13_1), float64(t28_2*t13_2), float64(t28_3*t13_3)
+		t30_0, t30_1, t30_2, t30_3 := float64(t29_0+float64(-0x1.27e4f71e0cc11p-22)), float64(t29_1+float64(-0x1.27e4f71e0cc11p-22)), float64(t29_2+float64(-0x1.27e4f71e0cc11p-22)), float64(t29_3+float64(-0x1.27e4f71e0cc11p-22))
+		t31_0, t31_1, t31_2, t31_3 := float64(t30_0*t13_0), float64(t30_1*t13_1), float64(t30_2*t13_2), float64(t30_3*t13_3)
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0+float64(0x1.a01a019b18f97p-16)), float64(t31_1+float64(0x1.a01a019b18f97p-16)), float64(t31_2+float64(0x1.a01a019b18f97p-16)), float64(t31_3+float64(0x1.a01a019b18f97p-16))
+		t33_0, t33_1, t33_2, t33_3 := float64(t32_0*t13_0), float64(t32_1*t13_1), float64(t32_2*t13_2), float64(t32_3*t13_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0+float64(-0x1.6c16c16c13aa9p-10)), float64(t33_1+float64(-0x1.6c16c16c13aa9p-10)), float64(t33_2+float64(-0x1.6c16c16c13aa9p-10)), float64(t33_3+float64(-0x1.6c16c16c13aa9p-10))
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0*t13_0), float64(t34_1*t13_1), float64(t34_2*t13_2), float64(t34_3*t13_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0+float64(0x1.5555555555538p-05)), float64(t35_1+float64(0x1.5555555555538p-05)), float64(t35_2+float64(0x1.5555555555538p-05)), float64(t35_3+float64(0x1.5555555555538p-05))
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0*t13_0), float64(t36_1*t13_1), float64(t36_2*t13_2), float64(t36_3*t13_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0+float64(-0x1p-01)), float64(t37_1+float64(-0x1p-01)), float64(t37_2+float64(-0x1p-01)), float64(t37_3+float64(-0x1p-01))
+		t39_0, t39_1, t39_2, t39_3 := float64(t38_0*t13_0), float64(t38_1*t13_1), float64(t38_2*t13_2), float64(t38_3*t13_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t39_0+float64(0x1p+00)), float64(t39_1+float64(0x1p+00)), float64(t39_2+float64(0x1p+00)), float64(t39_3+float64(0x1p+00))
+		t41_0, t41_1, t41_2, t41_3 := uint64(t12_0<<(63)), uint64(t12_1<<(63)), uint64(t12_2<<(63)), uint64(t12_3<<(63))
+		t42_0, t42_1, t42_2, t42_3 := int64(t41_0), int64(t41_1), int64(t41_2), int64(t41_3)
+		t43_0, t43_1, t43_2, t43_3 := bool(t42_0 < int64(0)), bool(t42_1 < int64(0)), bool(t42_2 < int64(0)), bool(t42_3 < int64(0))
+		t44_0, t44_1, t44_2, t44_3 := bit(t43_0), bit(t43_1), bit(t43_2), bit(t43_3)
+		t45_0, t45_1, t45_2, t45_3 := WhereF64(t44_0, t40_0, t26_0), WhereF64(t44_1, t40_1, t26_1), WhereF64(t44_2, t40_2, t26_2), WhereF64(t44_3, t40_3, t26_3)
+		t46_0, t46_1, t46_2, t46_3 := uint64(t12_0<<(62)), uint64(t12_1<<(62)), uint64(t12_2<<(62)), uint64(t12_3<<(62))
+		t47_0, t47_1, t47_2, t47_3 := math.Float64frombits(t46_0), math.Float64frombits(t46_1), math.Float64frombits(t46_2), math.Float64frombits(t46_3)
+		t48_0, t48_1, t48_2, t48_3 := math.Float64bits(t45_0), math.Float64bits(t45_1), math.Float64bits(t45_2), math.Float64bits(t45_3)
+		t49_0, t49_1, t49_2, t49_3 := math.Float64bits(t47_0), math.Float64bits(t47_1), math.Float64bits(t47_2), math.Float64bits(t47_3)
+		t50_0, t50_1, t50_2, t50_3 := uint64(t49_0&uint64(9223372036854775808)), uint64(t49_1&uint64(9223372036854775808)), uint64(t49_2&uint64(9223372036854775808)), uint64(t49_3&uint64(9223372036854775808))
+		t51_0, t51_1, t51_2, t51_3 := uint64(t48_0^t50_0), uint64(t48_1^t50_1), uint64(t48_2^t50_2), uint64(t48_3^t50_3)
+		t52_0, t52_1, t52_2, t52_3 := math.Float64frombits(t51_0), math.Float64frombits(t51_1), math.Float64frombits(t51_2), math.Float64frombits(t51_3)
+		r[0] = t52_0
+		r[1] = t52_1
+		r[2] = t52_2
+		r[3] = t52_3
+		if !usualSinF64(a[0]) {
+			r[0] = SinF64(a[0])
+		}
+		if !usualSinF64(a[1]) {
+			r[1] = SinF64(a[1])
+		}
+		if !usualSinF64(a[2]) {
+			r[2] = SinF64(a[2])
+		}
+		if !usualSinF64(a[3]) {
+			r[3] = SinF64(a[3])
+		}
 	}
 }
 
 func loopCosF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = CosF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := float64(a[0]*float64(0x1.45f306dc9c883p-01)), float64(a[1]*float64(0x1.45f306dc9c883p-01)), float64(a[2]*float64(0x1.45f306dc9c883p-01)), float64(a[3]*float64(0x1.45f306dc9c883p-01))
+		t1_0, t1_1, t1_2, t1_3 := float64(t0_0+float64(0x1.8p+52)), float64(t0_1+float64(0x1.8p+52)), float64(t0_2+float64(0x1.8p+52)), float64(t0_3+float64(0x1.8p+52))
+		t2_0, t2_1, t2_2, t2_3 := float64(t1_0-float64(0x1.8p+52)), float64(t1_1-float64(0x1.8p+52)), float64(t1_2-float64(0x1.8p+52)), float64(t1_3-float64(0x1.8p+52))
+		t3_0, t3_1, t3_2, t3_3 := float64(t2_0*float64(0x1.921fb544p+00)), float64(t2_1*float64(0x1.921fb544p+00)), float64(t2_2*float64(0x1.921fb544p+00)), float64(t2_3*float64(0x1.921fb544p+00))
+		t4_0, t4_1, t4_2, t4_3 := float64(a[0]-t3_0), float64(a[1]-t3_1), float64(a[2]-t3_2), float64(a[3]-t3_3)
+		t5_0, t5_1, t5_2, t5_3 := float64(t2_0*float64(0x1.0b4611a6p-34)), float64(t2_1*float64(0x1.0b4611a6p-34)), float64(t2_2*float64(0x1.0b4611a6p-34)), float64(t2_3*float64(0x1.0b4611a6p-34))
+		t6_0, t6_1, t6_2, t6_3 := float64(t4_0-t5_0), float64(t4_1-t5_1), float64(t4_2-t5_2), float64(t4_3-t5_3)
+		t7_0, t7_1, t7_2, t7_3 := float64(t2_0*float64(0x1.3198a2ep-69)), float64(t2_1*float64(0x1.3198a2ep-69)), float64(t2_2*float64(0x1.3198a2ep-69)), float64(t2_3*float64(0x1.3198a2ep-69))
+		t8_0, t8_1, t8_2, t8_3 := float64(t6_0-t7_0), float64(t6_1-t7_1), float64(t6_2-t7_2), float64(t6_3-t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float64(t2_0*float64(0x1.b839a252049c1p-104)), float64(t2_1*float64(0x1.b839a252049c1p-104)), float64(t2_2*float64(0x1.b839a252049c1p-104)), float64(t2_3*float64(0x1.b839a252049c1p-104))
+		t10_0, t10_1, t10_2, t10_3 := float64(t8_0-t9_0), float64(t8_1-t9_1), float64(t8_2-t9_2), float64(t8_3-t9_3)
+		t11_0, t11_1, t11_2, t11_3 := math.Float64bits(t1_0), math.Float64bits(t1_1), math.Float64bits(t1_2), math.Float64bits(t1_3)
+		t12_0, t12_1, t12_2, t12_3 := uint64(t11_0+uint64(1)), uint64(t11_1+uint64(1)), uint64(t11_2+uint64(1)), uint64(t11_3+uint64(1))
+		t13_0, t13_1, t13_2, t13_3 := float64(t10_0*t10_0), float64(t10_1*t10_1), float64(t10_2*t10_2), float64(t10_3*t10_3)
+		t14_0, t14_1, t14_2, t14_3 := float64(float64(0x1.5d8f8ca1d200fp-33)*t13_0), float64(float64(0x1.5d8f8ca1d200fp-33)*t13_1), float64(float64(0x1.5d8f8ca1d200fp-33)*t13_2), float64(float64(0x1.5d8f8ca1d200fp-33)*t13_3)
+		t15_0, t15_1, t15_2, t15_3 := float64(t14_0+float64(-0x1.ae5e5ab0430e8p-26)), float64(t14_1+float64(-0x1.ae5e5ab0430e8p-26)), float64(t14_2+float64(-0x1.ae5e5ab0430e8p-26)), float64(t14_3+float64(-0x1.ae5e5ab0430e8p-26))
+		t16_0, t16_1, t16_2, t16_3 := float64(t15_0*t13_0), float64(t15_1*t13_1), float64(t15_2*t13_2), float64(t15_3*t13_3)
+		t17_0, t17_1, t17_2, t17_3 := float64(t16_0+float64(0x1.71de35697d6f8p-19)), float64(t16_1+float64(0x1.71de35697d6f8p-19)), float64(t16_2+float64(0x1.71de35697d6f8p-19)), float64(t16_3+float64(0x1.71de35697d6f8p-19))
+		t18_0, t18_1, t18_2, t18_3 := float64(t17_0*t13_0), float64(t17_1*t13_1), float64(t17_2*t13_2), float64(t17_3*t13_3)
+		t19_0, t19_1, t19_2, t19_3 := float64(t18_0+float64(-0x1.a01a019c01d78p-13)), float64(t18_1+float64(-0x1.a01a019c01d78p-13)), float64(t18_2+float64(-0x1.a01a019c01d78p-13)), float64(t18_3+float64(-0x1.a01a019c01d78p-13))
+		t20_0, t20_1, t20_2, t20_3 := float64(t19_0*t13_0), float64(t19_1*t13_1), float64(t19_2*t13_2), float64(t19_3*t13_3)
+		t21_0, t21_1, t21_2, t21_3 := float64(t20_0+float64(0x1.111111110f802p-07)), float64(t20_1+float64(0x1.111111110f802p-07)), float64(t20_2+float64(0x1.111111110f802p-07)), float64(t20_3+float64(0x1.111111110f802p-07))
+		t22_0, t22_1, t22_2, t22_3 := float64(t21_0*t13_0), float64(t21_1*t13_1), float64(t21_2*t13_2), float64(t21_3*t13_3)
+		t23_0, t23_1, t23_2, t23_3 := float64(t22_0+float64(-0x1.5555555555549p-03)), float64(t22_1+float64(-0x1.5555555555549p-03)), float64(t22_2+float64(-0x1.5555555555549p-03)), float64(t22_3+float64(-0x1.5555555555549p-03))
+		t24_0, t24_1, t24_2, t24_3 := float64(t23_0*t13_0), float64(t23_1*t13_1), float64(t23_2*t13_2), float64(t23_3*t13_3)
+		t25_0, t25_1, t25_2, t25_3 := float64(t24_0+float64(0x1p+00)), float64(t24_1+float64(0x1p+00)), float64(t24_2+float64(0x1p+00)), float64(t24_3+float64(0x1p+00))
+		t26_0, t26_1, t26_2, t26_3 := float64(t10_0*t25_0), float64(t10_1*t25_1), float64(t10_2*t25_2), float64(t10_3*t25_3)
+		t27_0, t27_1, t27_2, t27_3 := float64(float64(-0x1.8f7100f47ed19p-37)*t13_0), float64(float64(-0x1.8f7100f47ed19p-37)*t13_1), float64(float64(-0x1.8f7100f47ed19p-37)*t13_2), float64(float64(-0x1.8f7100f47ed19p-37)*t13_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t27_0+float64(0x1.1ee964368f2c1p-29)), float64(t27_1+float64(0x1.1ee964368f2c1p-29)), float64(t27_2+float64(0x1.1ee964368f2c1p-29)), float64(t27_3+float64(0x1.1ee964368f2c1p-29))
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0*t13_0), float64(t28_1*t13_1), float64(t28_2*t13_2), float64(t28_3*t13_3)
+		t30_0, t30_1, t30_2, t30_3 := float64(t29_0+float64(-0x1.27e4f71e0cc11p-22)), float64(t29_1+float64(-0x1.27e4f71e0cc11p-22)), float64(t29_2+float64(-0x1.27e4f71e0cc11p-22)), float64(t29_3+float64(-0x1.27e4f71e0cc11p-22))
+		t31_0, t31_1, t31_2, t31_3 := float64(t30_0*t13_0), float64(t30_1*t13_1), float64(t30_2*t13_2), float64(t30_3*t13_3)
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0+float64(0x1.a01a019b18f97p-16)), float64(t31_1+float64(0x1.a01a019b18f97p-16)), float64(t31_2+float64(0x1.a01a019b18f97p-16)), float64(t31_3+float64(0x1.a01a019b18f97p-16))
+		t33_0, t33_1, t33_2, t33_3 := float64(t32_0*t13_0), float64(t32_1*t13_1), float64(t32_2*t13_2), float64(t32_3*t13_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0+float64(-0x1.6c16c16c13aa9p-10)), float64(t33_1+float64(-0x1.6c16c16c13aa9p-10)), float64(t33_2+float64(-0x1.6c16c16c13aa9p-10)), float64(t33_3+float64(-0x1.6c16c16c13aa9p-10))
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0*t13_0), float64(t34_1*t13_1), float64(t34_2*t13_2), float64(t34_3*t13_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0+float64(0x1.5555555555538p-05)), float64(t35_1+float64(0x1.5555555555538p-05)), float64(t35_2+float64(0x1.5555555555538p-05)), float64(t35_3+float64(0x1.5555555555538p-05))
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0*t13_0), float64(t36_1*t13_1), float64(t36_2*t13_2), float64(t36_3*t13_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0+float64(-0x1p-01)), float64(t37_1+float64(-0x1p-01)), float64(t37_2+float64(-0x1p-01)), float64(t37_3+float64(-0x1p-01))
+		t39_0, t39_1, t39_2, t39_3 := float64(t38_0*t13_0), float64(t38_1*t13_1), float64(t38_2*t13_2), float64(t38_3*t13_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t39_0+float64(0x1p+00)), float64(t39_1+float64(0x1p+00)), float64(t39_2+float64(0x1p+00)), float64(t39_3+float64(0x1p+00))
+		t41_0, t41_1, t41_2, t41_3 := uint64(t12_0<<(63)), uint64(t12_1<<(63)), uint64(t12_2<<(63)), uint64(t12_3<<(63))
+		t42_0, t42_1, t42_2, t42_3 := int64(t41_0), int64(t41_1), int64(t41_2), int64(t41_3)
+		t43_0, t43_1, t43_2, t43_3 := bool(t42_0 < int64(0)), bool(t42_1 < int64(0)), bool(t42_2 < int64(0)), bool(t42_3 < int64(0))
+		t44_0, t44_1, t44_2, t44_3 := bit(t43_0), bit(t43_1), bit(t43_2), bit(t43_3)
+		t45_0, t45_1, t45_2, t45_3 := WhereF64(t44_0, t40_0, t26_0), WhereF64(t44_1, t40_1, t26_1), WhereF64(t44_2, t40_2, t26_2), WhereF64(t44_3, t40_3, t26_3)
+		t46_0, t46_1, t46_2, t46_3 := uint64(t12_0<<(62)), uint64(t12_1<<(62)), uint64(t12_2<<(62)), uint64(t12_3<<(62))
+		t47_0, t47_1, t47_2, t47_3 := math.Float64frombits(t46_0), math.Float64frombits(t46_1), math.Float64frombits(t46_2), math.Float64frombits(t46_3)
+		t48_0, t48_1, t48_2, t48_3 := math.Float64bits(t45_0), math.Float64bits(t45_1), math.Float64bits(t45_2), math.Float64bits(t45_3)
+		t49_0, t49_1, t49_2, t49_3 := math.Float64bits(t47_0), math.Float64bits(t47_1), math.Float64bits(t47_2), math.Float64bits(t47_3)
+		t50_0, t50_1, t50_2, t50_3 := uint64(t49_0&uint64(9223372036854775808)), uint64(t49_1&uint64(9223372036854775808)), uint64(t49_2&uint64(9223372036854775808)), uint64(t49_3&uint64(9223372036854775808))
+		t51_0, t51_1, t51_2, t51_3 := uint64(t48_0^t50_0), uint64(t48_1^t50_1), uint64(t48_2^t50_2), uint64(t48_3^t50_3)
+		t52_0, t52_1, t52_2, t52_3 := math.Float64frombits(t51_0), math.Float64frombits(t51_1), math.Float64frombits(t51_2), math.Float64frombits(t51_3)
+		r[0] = t52_0
+		r[1] = t52_1
+		r[2] = t52_2
+		r[3] = t52_3
+		if !usualCosF64(a[0]) {
+			r[0] = CosF64(a[0])
+		}
+		if !usualCosF64(a[1]) {
+			r[1] = CosF64(a[1])
+		}
+		if !usualCosF64(a[2]) {
+			r[2] = CosF64(a[2])
+		}
+		if !usualCosF64(a[3]) {
+			r[3] = CosF64(a[3])
+		}
 	}
 }
 
 func loopTanF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = TanF64(a[0])
 	}
 }
 
 func loopLogF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = LogF32(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := bool(a[0] < float32(0x1p-126)), bool(a[1] < float32(0x1p-126)), bool(a[2] < float32(0x1p-126)), bool(a[3] < float32(0x1p-126))
+		t1_0, t1_1, t1_2, t1_3 := float32(a[0]*float32(0x1p+25)), float32(a[1]*float32(0x1p+25)), float32(a[2]*float32(0x1p+25)), float32(a[3]*float32(0x1p+25))
+		t2_0 := a[0]
+		if t0_0 {
+			t2_0 = t1_0
+		}
+		t2_1 := a[1]
+		if t0_1 {
+			t2_1 = t1_1
+		}
+		t2_2 := a[2]
+		if t0_2 {
+			t2_2 = t1_2
+		}
+		t2_3 := a[3]
+		if t0_3 {
+			t2_3 = t1_3
+		}
+		t3_0 := float32(0x0p+00)
+		if t0_0 {
+			t3_0 = float32(0x1.9p+04)
+		}
+		t3_1 := float32(0x0p+00)
+		if t0_1 {
+			t3_1 = float32(0x1.9p+04)
+		}
+		t3_2 := float32(0x0p+00)
+		if t0_2 {
+			t3_2 = float32(0x1.9p+04)
+		}
+		t3_3 := float32(0x0p+00)
+		if t0_3 {
+			t3_3 = float32(0x1.9p+04)
+		}
+		t4_0, t4_1, t4_2, t4_3 := math.Float32bits(t2_0), math.Float32bits(t2_1), math.Float32bits(t2_2), math.Float32bits(t2_3)
+		t5_0, t5_1, t5_2, t5_3 := int32(t4_0), int32(t4_1), int32(t4_2), int32(t4_3)
+		t6_0, t6_1, t6_2, t6_3 := int32(t5_0-int32(1060439283)), int32(t5_1-int32(1060439283)), int32(t5_2-int32(1060439283)), int32(t5_3-int32(1060439283))
+		t7_0, t7_1, t7_2, t7_3 := int32(t6_0>>(23)), int32(t6_1>>(23)), int32(t6_2>>(23)), int32(t6_3>>(23))
+		t8_0, t8_1, t8_2, t8_3 := float32(t7_0), float32(t7_1), float32(t7_2), float32(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float32(t8_0-t3_0), float32(t8_1-t3_1), float32(t8_2-t3_2), float32(t8_3-t3_3)
+		t10_0, t10_1, t10_2, t10_3 := math.Float32bits(t2_0), math.Float32bits(t2_1), math.Float32bits(t2_2), math.Float32bits(t2_3)
+		t11_0, t11_1, t11_2, t11_3 := int32(t10_0), int32(t10_1), int32(t10_2), int32(t10_3)
+		t12_0, t12_1, t12_2, t12_3 := int32(t11_0-int32(1060439283)), int32(t11_1-int32(1060439283)), int32(t11_2-int32(1060439283)), int32(t11_3-int32(1060439283))
+		t13_0, t13_1, t13_2, t13_3 := int32(t12_0&int32(8388607)), int32(t12_1&int32(8388607)), int32(t12_2&int32(8388607)), int32(t12_3&int32(8388607))
+		t14_0, t14_1, t14_2, t14_3 := int32(t13_0+int32(1060439283)), int32(t13_1+int32(1060439283)), int32(t13_2+int32(1060439283)), int32(t13_3+int32(1060439283))
+		t15_0, t15_1, t15_2, t15_3 := uint32(t14_0), uint32(t14_1), uint32(t14_2), uint32(t14_3)
+		t16_0, t16_1, t16_2, t16_3 := math.Float32frombits(t15_0), math.Float32frombits(t15_1), math.Float32frombits(t15_2), math.Float32frombits(t15_3)
+		t17_0, t17_1, t17_2, t17_3 := float32(t16_0-float32(0x1p+00)), float32(t16_1-float32(0x1p+00)), float32(t16_2-float32(0x1p+00)), float32(t16_3-float32(0x1p+00))
+		t18_0, t18_1, t18_2, t18_3 := float32(float32(0x1p+01)+t17_0), float32(float32(0x1p+01)+t17_1), float32(float32(0x1p+01)+t17_2), float32(float32(0x1p+01)+t17_3)
+		t19_0, t19_1, t19_2, t19_3 := float32(t17_0/t18_0), float32(t17_1/t18_1), float32(t17_2/t18_2), float32(t17_3/t18_3)
+		t20_0, t20_1, t20_2, t20_3 := float32(t19_0*t19_0), float32(t19_1*t19_1), float32(t19_2*t19_2), float32(t19_3*t19_3)
+		t21_0, t21_1, t21_2, t21_3 := float32(t20_0*float32(0x1.31e33ap-02)), float32(t20_1*float32(0x1.31e33ap-02)), float32(t20_2*float32(0x1.31e33ap-02)), float32(t20_3*float32(0x1.31e33ap-02))
+		t22_0, t22_1, t22_2, t22_3 := float32(t21_0+float32(0x1.995eb8p-02)), float32(t21_1+float32(0x1.995eb8p-02)), float32(t21_2+float32(0x1.995eb8p-02)), float32(t21_3+float32(0x1.995eb8p-02))
+		t23_0, t23_1, t23_2, t23_3 := float32(t22_0*t20_0), float32(t22_1*t20_1), float32(t22_2*t20_2), float32(t22_3*t20_3)
+		t24_0, t24_1, t24_2, t24_3 := float32(t23_0+float32(0x1.55557ap-01)), float32(t23_1+float32(0x1.55557ap-01)), float32(t23_2+float32(0x1.55557ap-01)), float32(t23_3+float32(0x1.55557ap-01))
+		t25_0, t25_1, t25_2, t25_3 := float32(t20_0*t24_0), float32(t20_1*t24_1), float32(t20_2*t24_2), float32(t20_3*t24_3)
+		t26_0, t26_1, t26_2, t26_3 := float32(t17_0-t25_0), float32(t17_1-t25_1), float32(t17_2-t25_2), float32(t17_3-t25_3)
+		t27_0, t27_1, t27_2, t27_3 := float32(t19_0*t26_0), float32(t19_1*t26_1), float32(t19_2*t26_2), float32(t19_3*t26_3)
+		t28_0, t28_1, t28_2, t28_3 := float32(t9_0*float32(0x1.7f7d1cp-20)), float32(t9_1*float32(0x1.7f7d1cp-20)), float32(t9_2*float32(0x1.7f7d1cp-20)), float32(t9_3*float32(0x1.7f7d1cp-20))
+		t29_0, t29_1, t29_2, t29_3 := float32(t28_0+float32(0x0p+00)), float32(t28_1+float32(0x0p+00)), float32(t28_2+float32(0x0p+00)), float32(t28_3+float32(0x0p+00))
+		t30_0, t30_1, t30_2, t30_3 := float32(t27_0-t29_0), float32(t27_1-t29_1), float32(t27_2-t29_2), float32(t27_3-t29_3)
+		t31_0, t31_1, t31_2, t31_3 := float32(t17_0-t30_0), float32(t17_1-t30_1), float32(t17_2-t30_2), float32(t17_3-t30_3)
+		t32_0, t32_1, t32_2, t32_3 := float32(t9_0*float32(0x1.62e4p-01)), float32(t9_1*float32(0x1.62e4p-01)), float32(t9_2*float32(0x1.62e4p-01)), float32(t9_3*float32(0x1.62e4p-01))
+		t33_0, t33_1, t33_2, t33_3 := float32(t32_0+t31_0), float32(t32_1+t31_1), float32(t32_2+t31_2), float32(t32_3+t31_3)
+		t34_0, t34_1, t34_2, t34_3 := bool(a[0] <= float32(0x1.fffffep+127)), bool(a[1] <= float32(0x1.fffffep+127)), bool(a[2] <= float32(0x1.fffffep+127)), bool(a[3] <= float32(0x1.fffffep+127))
+		t35_0, t35_1, t35_2, t35_3 := !t34_0, !t34_1, !t34_2, !t34_3
+		t36_0 := t33_0
+		if t35_0 {
+			t36_0 = a[0]
+		}
+		t36_1 := t33_1
+		if t35_1 {
+			t36_1 = a[1]
+		}
+		t36_2 := t33_2
+		if t35_2 {
+			t36_2 = a[2]
+		}
+		t36_3 := t33_3
+		if t35_3 {
+			t36_3 = a[3]
+		}
+		t37_0, t37_1, t37_2, t37_3 := bool(a[0] <= float32(0x0p+00)), bool(a[1] <= float32(0x0p+00)), bool(a[2] <= float32(0x0p+00)), bool(a[3] <= float32(0x0p+00))
+		t38_0, t38_1, t38_2, t38_3 := math.Float32frombits(uint32(4286578688)), math.Float32frombits(uint32(4286578688)), math.Float32frombits(uint32(4286578688)), math.Float32frombits(uint32(4286578688))
+		t39_0 := t36_0
+		if t37_0 {
+			t39_0 = t38_0
+		}
+		t39_1 := t36_1
+		if t37_1 {
+			t39_1 = t38_1
+		}
+		t39_2 := t36_2
+		if t37_2 {
+			t39_2 = t38_2
+		}
+		t39_3 := t36_3
+		if t37_3 {
+			t39_3 = t38_3
+		}
+		t40_0, t40_1, t40_2, t40_3 := bool(a[0] < float32(0x0p+00)), bool(a[1] < float32(0x0p+00)), bool(a[2] < float32(0x0p+00)), bool(a[3] < float32(0x0p+00))
+		t41_0, t41_1, t41_2, t41_3 := math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344))
+		t42_0 := t39_0
+		if t40_0 {
+			t42_0 = t41_0
+		}
+		t42_1 := t39_1
+		if t40_1 {
+			t42_1 = t41_1
+		}
+		t42_2 := t39_2
+		if t40_2 {
+			t42_2 = t41_2
+		}
+		t42_3 := t39_3
+		if t40_3 {
+			t42_3 = t41_3
+		}
+		r[0] = t42_0
+		r[1] = t42_1
+		r[2] = t42_2
+		r[3] = t42_3
 	}
 }
 
 func loopLogF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = LogF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := bool(a[0] < float64(0x1p-1022)), bool(a[1] < float64(0x1p-1022)), bool(a[2] < float64(0x1p-1022)), bool(a[3] < float64(0x1p-1022))
+		t1_0, t1_1, t1_2, t1_3 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3)
+		t2_0, t2_1, t2_2, t2_3 := WhereF64(t1_0, float64(0x1p+54), float64(0x1p+00)), WhereF64(t1_1, float64(0x1p+54), float64(0x1p+00)), WhereF64(t1_2, float64(0x1p+54), float64(0x1p+00)), WhereF64(t1_3, float64(0x1p+54), float64(0x1p+00))
+		t3_0, t3_1, t3_2, t3_3 := float64(a[0]*t2_0), float64(a[1]*t2_1), float64(a[2]*t2_2), float64(a[3]*t2_3)
+		t4_0, t4_1, t4_2, t4_3 := math.Float64bits(t3_0), math.Float64bits(t3_1), math.Float64bits(t3_2), math.Float64bits(t3_3)
+		t5_0, t5_1, t5_2, t5_3 := uint64(t4_0+uint64(2638147582215219)), uint64(t4_1+uint64(2638147582215219)), uint64(t4_2+uint64(2638147582215219)), uint64(t4_3+uint64(2638147582215219))
+		t6_0, t6_1, t6_2, t6_3 := uint64(t5_0>>(52)), uint64(t5_1>>(52)), uint64(t5_2>>(52)), uint64(t5_3>>(52))
+		t7_0, t7_1, t7_2, t7_3 := math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52))
+		t8_0, t8_1, t8_2, t8_3 := uint64(t6_0|t7_0), uint64(t6_1|t7_1), uint64(t6_2|t7_2), uint64(t6_3|t7_3)
+		t9_0, t9_1, t9_2, t9_3 := math.Float64frombits(t8_0), math.Float64frombits(t8_1), math.Float64frombits(t8_2), math.Float64frombits(t8_3)
+		t10_0, t10_1, t10_2, t10_3 := bool(a[0] < float64(0x1p-1022)), bool(a[1] < float64(0x1p-1022)), bool(a[2] < float64(0x1p-1022)), bool(a[3] < float64(0x1p-1022))
+		t11_0, t11_1, t11_2, t11_3 := bit(t10_0), bit(t10_1), bit(t10_2), bit(t10_3)
+		t12_0, t12_1, t12_2, t12_3 := WhereF64(t11_0, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t11_1, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t11_2, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t11_3, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52))
+		t13_0, t13_1, t13_2, t13_3 := float64(t9_0-t12_0), float64(t9_1-t12_1), float64(t9_2-t12_2), float64(t9_3-t12_3)
+		t14_0, t14_1, t14_2, t14_3 := bool(a[0] < float64(0x1p-1022)), bool(a[1] < float64(0x1p-1022)), bool(a[2] < float64(0x1p-1022)), bool(a[3] < float64(0x1p-1022))
+		t15_0, t15_1, t15_2, t15_3 := bit(t14_0), bit(t14_1), bit(t14_2), bit(t14_3)
+		t16_0, t16_1, t16_2, t16_3 := WhereF64(t15_0, float64(0x1p+54), float64(0x1p+00)), WhereF64(t15_1, float64(0x1p+54), float64(0x1p+00)), WhereF64(t15_2, float64(0x1p+54), float64(0x1p+00)), WhereF64(t15_3, float64(0x1p+54), float64(0x1p+00))
+		t17_0, t17_1, t17_2, t17_3 := float64(a[0]*t16_0), float64(a[1]*t16_1), float64(a[2]*t16_2), float64(a[3]*t16_3)
+		t18_0, t18_1, t18_2, t18_3 := math.Float64bits(t17_0), math.Float64bits(t17_1), math.Float64bits(t17_2), math.Float64bits(t17_3)
+		t19_0, t19_1, t19_2, t19_3 := uint64(t18_0+uint64(2638147582215219)), uint64(t18_1+uint64(2638147582215219)), uint64(t18_2+uint64(2638147582215219)), uint64(t18_3+uint64(2638147582215219))
+		t20_0, t20_1, t20_2, t20_3 := uint64(t19_0&uint64(4503599627370495)), uint64(t19_1&uint64(4503599627370495)), uint64(t19_2&uint64(4503599627370495)), uint64(t19_3&uint64(4503599627370495))
+		t21_0, t21_1, t21_2, t21_3 := uint64(t20_0+uint64(4604544271217802189)), uint64(t20_1+uint64(4604544271217802189)), uint64(t20_2+uint64(4604544271217802189)), uint64(t20_3+uint64(4604544271217802189))
+		t22_0, t22_1, t22_2, t22_3 := math.Float64frombits(t21_0), math.Float64frombits(t21_1), math.Float64frombits(t21_2), math.Float64frombits(t21_3)
+		t23_0, t23_1, t23_2, t23_3 := float64(t22_0-float64(0x1p+00)), float64(t22_1-float64(0x1p+00)), float64(t22_2-float64(0x1p+00)), float64(t22_3-float64(0x1p+00))
+		t24_0, t24_1, t24_2, t24_3 := float64(float64(0x1p+01)+t23_0), float64(float64(0x1p+01)+t23_1), float64(float64(0x1p+01)+t23_2), float64(float64(0x1p+01)+t23_3)
+		t25_0, t25_1, t25_2, t25_3 := float64(t23_0/t24_0), float64(t23_1/t24_1), float64(t23_2/t24_2), float64(t23_3/t24_3)
+		t26_0, t26_1, t26_2, t26_3 := float64(t25_0*t25_0), float64(t25_1*t25_1), float64(t25_2*t25_2), float64(t25_3*t25_3)
+		t27_0, t27_1, t27_2, t27_3 := float64(float64(0x1.2f060b74f7f8dp-03)*t26_0), float64(float64(0x1.2f060b74f7f8dp-03)*t26_1), float64(float64(0x1.2f060b74f7f8dp-03)*t26_2), float64(float64(0x1.2f060b74f7f8dp-03)*t26_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t27_0+float64(0x1.39a1aadb8cap-03)), float64(t27_1+float64(0x1.39a1aadb8cap-03)), float64(t27_2+float64(0x1.39a1aadb8cap-03)), float64(t27_3+float64(0x1.39a1aadb8cap-03))
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0*t26_0), float64(t28_1*t26_1), float64(t28_2*t26_2), float64(t28_3*t26_3)
+		t30_0, t30_1, t30_2, t30_3 := float64(t29_0+float64(0x1.74663f7d70231p-03)), float64(t29_1+float64(0x1.74663f7d70231p-03)), float64(t29_2+float64(0x1.74663f7d70231p-03)), float64(t29_3+float64(0x1.74663f7d70231p-03))
+		t31_0, t31_1, t31_2, t31_3 := float64(t30_0*t26_0), float64(t30_1*t26_1), float64(t30_2*t26_2), float64(t30_3*t26_3)
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0+float64(0x1.c71c5206b10efp-03)), float64(t31_1+float64(0x1.c71c5206b10efp-03)), float64(t31_2+float64(0x1.c71c5206b10efp-03)), float64(t31_3+float64(0x1.c71c5206b10efp-03))
+		t33_0, t33_1, t33_2, t33_3 := float64(t32_0*t26_0), float64(t32_1*t26_1), float64(t32_2*t26_2), float64(t32_3*t26_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0+float64(0x1.24924941f438ap-02)), float64(t33_1+float64(0x1.24924941f438ap-02)), float64(t33_2+float64(0x1.24924941f438ap-02)), float64(t33_3+float64(0x1.24924941f438ap-02))
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0*t26_0), float64(t34_1*t26_1), float64(t34_2*t26_2), float64(t34_3*t26_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0+float64(0x1.999999997fd84p-02)), float64(t35_1+float64(0x1.999999997fd84p-02)), float64(t35_2+float64(0x1.999999997fd84p-02)), float64(t35_3+float64(0x1.999999997fd84p-02))
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0*t26_0), float64(t36_1*t26_1), float64(t36_2*t26_2), float64(t36_3*t26_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0+float64(0x1.5555555555592p-01)), float64(t37_1+float64(0x1.5555555555592p-01)), float64(t37_2+float64(0x1.5555555555592p-01)), float64(t37_3+float64(0x1.5555555555592p-01))
+		t39_0, t39_1, t39_2, t39_3 := float64(t26_0*t38_0), float64(t26_1*t38_1), float64(t26_2*t38_2), float64(t26_3*t38_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t23_0-t39_0), float64(t23_1-t39_1), float64(t23_2-t39_2), float64(t23_3-t39_3)
+		t41_0, t41_1, t41_2, t41_3 := float64(t25_0*t40_0), float64(t25_1*t40_1), float64(t25_2*t40_2), float64(t25_3*t40_3)
+		t42_0, t42_1, t42_2, t42_3 := float64(t13_0*float64(0x1.9ef35793c7673p-41)), float64(t13_1*float64(0x1.9ef35793c7673p-41)), float64(t13_2*float64(0x1.9ef35793c7673p-41)), float64(t13_3*float64(0x1.9ef35793c7673p-41))
+		t43_0, t43_1, t43_2, t43_3 := float64(t42_0+float64(0x0p+00)), float64(t42_1+float64(0x0p+00)), float64(t42_2+float64(0x0p+00)), float64(t42_3+float64(0x0p+00))
+		t44_0, t44_1, t44_2, t44_3 := float64(t41_0-t43_0), float64(t41_1-t43_1), float64(t41_2-t43_2), float64(t41_3-t43_3)
+		t45_0, t45_1, t45_2, t45_3 := float64(t23_0-t44_0), float64(t23_1-t44_1), float64(t23_2-t44_2), float64(t23_3-t44_3)
+		t46_0, t46_1, t46_2, t46_3 := float64(t13_0*float64(0x1.62e42fefa2p-01)), float64(t13_1*float64(0x1.62e42fefa2p-01)), float64(t13_2*float64(0x1.62e42fefa2p-01)), float64(t13_3*float64(0x1.62e42fefa2p-01))
+		t47_0, t47_1, t47_2, t47_3 := float64(t46_0+t45_0), float64(t46_1+t45_1), float64(t46_2+t45_2), float64(t46_3+t45_3)
+		t48_0, t48_1, t48_2, t48_3 := bool(a[0] <= float64(0x1.fffffffffffffp+1023)), bool(a[1] <= float64(0x1.fffffffffffffp+1023)), bool(a[2] <= float64(0x1.fffffffffffffp+1023)), bool(a[3] <= float64(0x1.fffffffffffffp+1023))
+		t49_0, t49_1, t49_2, t49_3 := !t48_0, !t48_1, !t48_2, !t48_3
+		t50_0 := t47_0
+		if t49_0 {
+			t50_0 = a[0]
+		}
+		t50_1 := t47_1
+		if t49_1 {
+			t50_1 = a[1]
+		}
+		t50_2 := t47_2
+		if t49_2 {
+			t50_2 = a[2]
+		}
+		t50_3 := t47_3
+		if t49_3 {
+			t50_3 = a[3]
+		}
+		t51_0, t51_1, t51_2, t51_3 := bool(a[0] <= float64(0x0p+00)), bool(a[1] <= float64(0x0p+00)), bool(a[2] <= float64(0x0p+00)), bool(a[3] <= float64(0x0p+00))
+		t52_0, t52_1, t52_2, t52_3 := math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120))
+		t53_0 := t50_0
+		if t51_0 {
+			t53_0 = t52_0
+		}
+		t53_1 := t50_1
+		if t51_1 {
+			t53_1 = t52_1
+		}
+		t53_2 := t50_2
+		if t51_2 {
+			t53_2 = t52_2
+		}
+		t53_3 := t50_3
+		if t51_3 {
+			t53_3 = t52_3
+		}
+		t54_0, t54_1, t54_2, t54_3 := bool(a[0] < float64(0x0p+00)), bool(a[1] < float64(0x0p+00)), bool(a[2] < float64(0x0p+00)), bool(a[3] < float64(0x0p+00))
+		t55_0, t55_1, t55_2, t55_3 := math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560))
+		t56_0 := t53_0
+		if t54_0 {
+			t56_0 = t55_0
+		}
+		t56_1 := t53_1
+		if t54_1 {
+			t56_1 = t55_1
+		}
+		t56_2 := t53_2
+		if t54_2 {
+			t56_2 = t55_2
+		}
+		t56_3 := t53_3
+		if t54_3 {
+			t56_3 = t55_3
+		}
+		r[0] = t56_0
+		r[1] = t56_1
+		r[2] = t56_2
+		r[3] = t56_3
 	}
 }
 
 func loopLog2F64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = Log2F64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := bool(a[0] < float64(0x1p-1022)), bool(a[1] < float64(0x1p-1022)), bool(a[2] < float64(0x1p-1022)), bool(a[3] < float64(0x1p-1022))
+		t1_0, t1_1, t1_2, t1_3 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3)
+		t2_0, t2_1, t2_2, t2_3 := WhereF64(t1_0, float64(0x1p+54), float64(0x1p+00)), WhereF64(t1_1, float64(0x1p+54), float64(0x1p+00)), WhereF64(t1_2, float64(0x1p+54), float64(0x1p+00)), WhereF64(t1_3, float64(0x1p+54), float64(0x1p+00))
+		t3_0, t3_1, t3_2, t3_3 := float64(a[0]*t2_0), float64(a[1]*t2_1), float64(a[2]*t2_2), float64(a[3]*t2_3)
+		t4_0, t4_1, t4_2, t4_3 := math.Float64bits(t3_0), math.Float64bits(t3_1), math.Float64bits(t3_2), math.Float64bits(t3_3)
+		t5_0, t5_1, t5_2, t5_3 := uint64(t4_0+uint64(2638147582215219)), uint64(t4_1+uint64(2638147582215219)), uint64(t4_2+uint64(2638147582215219)), uint64(t4_3+uint64(2638147582215219))
+		t6_0, t6_1, t6_2, t6_3 := uint64(t5_0&uint64(4503599627370495)), uint64(t5_1&uint64(4503599627370495)), uint64(t5_2&uint64(4503599627370495)), uint64(t5_3&uint64(4503599627370495))
+		t7_0, t7_1, t7_2, t7_3 := uint64(t6_0+uint64(4604544271217802189)), uint64(t6_1+uint64(4604544271217802189)), uint64(t6_2+uint64(4604544271217802189)), uint64(t6_3+uint64(4604544271217802189))
+		t8_0, t8_1, t8_2, t8_3 := math.Float64frombits(t7_0), math.Float64frombits(t7_1), math.Float64frombits(t7_2), math.Float64frombits(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float64(t8_0-float64(0x1p+00)), float64(t8_1-float64(0x1p+00)), float64(t8_2-float64(0x1p+00)), float64(t8_3-float64(0x1p+00))
+		t10_0, t10_1, t10_2, t10_3 := float64(float64(0x1p+01)+t9_0), float64(float64(0x1p+01)+t9_1), float64(float64(0x1p+01)+t9_2), float64(float64(0x1p+01)+t9_3)
+		t11_0, t11_1, t11_2, t11_3 := float64(t9_0/t10_0), float64(t9_1/t10_1), float64(t9_2/t10_2), float64(t9_3/t10_3)
+		t12_0, t12_1, t12_2, t12_3 := float64(t11_0*t11_0), float64(t11_1*t11_1), float64(t11_2*t11_2), float64(t11_3*t11_3)
+		t13_0, t13_1, t13_2, t13_3 := float64(float64(0x1.2f060b74f7f8dp-03)*t12_0), float64(float64(0x1.2f060b74f7f8dp-03)*t12_1), float64(float64(0x1.2f060b74f7f8dp-03)*t12_2), float64(float64(0x1.2f060b74f7f8dp-03)*t12_3)
+		t14_0, t14_1, t14_2, t14_3 := float64(t13_0+float64(0x1.39a1aadb8cap-03)), float64(t13_1+float64(0x1.39a1aadb8cap-03)), float64(t13_2+float64(0x1.39a1aadb8cap-03)), float64(t13_3+float64(0x1.39a1aadb8cap-03))
+		t15_0, t15_1, t15_2, t15_3 := float64(t14_0*t12_0), float64(t14_1*t12_1), float64(t14_2*t12_2), float64(t14_3*t12_3)
+		t16_0, t16_1, t16_2, t16_3 := float64(t15_0+float64(0x1.74663f7d70231p-03)), float64(t15_1+float64(0x1.74663f7d70231p-03)), float64(t15_2+float64(0x1.74663f7d70231p-03)), float64(t15_3+float64(0x1.74663f7d70231p-03))
+		t17_0, t17_1, t17_2, t17_3 := float64(t16_0*t12_0), float64(t16_1*t12_1), float64(t16_2*t12_2), float64(t16_3*t12_3)
+		t18_0, t18_1, t18_2, t18_3 := float64(t17_0+float64(0x1.c71c5206b10efp-03)), float64(t17_1+float64(0x1.c71c5206b10efp-03)), float64(t17_2+float64(0x1.c71c5206b10efp-03)), float64(t17_3+float64(0x1.c71c5206b10efp-03))
+		t19_0, t19_1, t19_2, t19_3 := float64(t18_0*t12_0), float64(t18_1*t12_1), float64(t18_2*t12_2), float64(t18_3*t12_3)
+		t20_0, t20_1, t20_2, t20_3 := float64(t19_0+float64(0x1.24924941f438ap-02)), float64(t19_1+float64(0x1.24924941f438ap-02)), float64(t19_2+float64(0x1.24924941f438ap-02)), float64(t19_3+float64(0x1.24924941f438ap-02))
+		t21_0, t21_1, t21_2, t21_3 := float64(t20_0*t12_0), float64(t20_1*t12_1), float64(t20_2*t12_2), float64(t20_3*t12_3)
+		t22_0, t22_1, t22_2, t22_3 := float64(t21_0+float64(0x1.999999997fd84p-02)), float64(t21_1+float64(0x1.999999997fd84p-02)), float64(t21_2+float64(0x1.999999997fd84p-02)), float64(t21_3+float64(0x1.999999997fd84p-02))
+		t23_0, t23_1, t23_2, t23_3 := float64(t22_0*t12_0), float64(t22_1*t12_1), float64(t22_2*t12_2), float64(t22_3*t12_3)
+		t24_0, t24_1, t24_2, t24_3 := float64(t23_0+float64(0x1.5555555555592p-01)), float64(t23_1+float64(0x1.5555555555592p-01)), float64(t23_2+float64(0x1.5555555555592p-01)), float64(t23_3+float64(0x1.5555555555592p-01))
+		t25_0, t25_1, t25_2, t25_3 := float64(t12_0*t24_0), float64(t12_1*t24_1), float64(t12_2*t24_2), float64(t12_3*t24_3)
+		t26_0, t26_1, t26_2, t26_3 := float64(t9_0-t25_0), float64(t9_1-t25_1), float64(t9_2-t25_2), float64(t9_3-t25_3)
+		t27_0, t27_1, t27_2, t27_3 := float64(t11_0*t26_0), float64(t11_1*t26_1), float64(t11_2*t26_2), float64(t11_3*t26_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t9_0-t27_0), float64(t9_1-t27_1), float64(t9_2-t27_2), float64(t9_3-t27_3)
+		t29_0, t29_1, t29_2, t29_3 := bool(a[0] < float64(0x1p-1022)), bool(a[1] < float64(0x1p-1022)), bool(a[2] < float64(0x1p-1022)), bool(a[3] < float64(0x1p-1022))
+		t30_0, t30_1, t30_2, t30_3 := bit(t29_0), bit(t29_1), bit(t29_2), bit(t29_3)
+		t31_0, t31_1, t31_2, t31_3 := WhereF64(t30_0, float64(0x1p+54), float64(0x1p+00)), WhereF64(t30_1, float64(0x1p+54), float64(0x1p+00)), WhereF64(t30_2, float64(0x1p+54), float64(0x1p+00)), WhereF64(t30_3, float64(0x1p+54), float64(0x1p+00))
+		t32_0, t32_1, t32_2, t32_3 := float64(a[0]*t31_0), float64(a[1]*t31_1), float64(a[2]*t31_2), float64(a[3]*t31_3)
+		t33_0, t33_1, t33_2, t33_3 := math.Float64bits(t32_0), math.Float64bits(t32_1), math.Float64bits(t32_2), math.Float64bits(t32_3)
+		t34_0, t34_1, t34_2, t34_3 := uint64(t33_0+uint64(2638147582215219)), uint64(t33_1+uint64(2638147582215219)), uint64(t33_2+uint64(2638147582215219)), uint64(t33_3+uint64(2638147582215219))
+		t35_0, t35_1, t35_2, t35_3 := uint64(t34_0>>(52)), uint64(t34_1>>(52)), uint64(t34_2>>(52)), uint64(t34_3>>(52))
+		t36_0, t36_1, t36_2, t36_3 := math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52))
+		t37_0, t37_1, t37_2, t37_3 := uint64(t35_0|t36_0), uint64(t35_1|t36_1), uint64(t35_2|t36_2), uint64(t35_3|t36_3)
+		t38_0, t38_1, t38_2, t38_3 := math.Float64frombits(t37_0), math.Float64frombits(t37_1), math.Float64frombits(t37_2), math.Float64frombits(t37_3)
+		t39_0, t39_1, t39_2, t39_3 := bool(a[0] < float64(0x1p-1022)), bool(a[1] < float64(0x1p-1022)), bool(a[2] < float64(0x1p-1022)), bool(a[3] < float64(0x1p-1022))
+		t40_0, t40_1, t40_2, t40_3 := bit(t39_0), bit(t39_1), bit(t39_2), bit(t39_3)
+		t41_0, t41_1, t41_2, t41_3 := WhereF64(t40_0, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t40_1, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t40_2, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t40_3, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52))
+		t42_0, t42_1, t42_2, t42_3 := float64(t38_0-t41_0), float64(t38_1-t41_1), float64(t38_2-t41_2), float64(t38_3-t41_3)
+		t43_0, t43_1, t43_2, t43_3 := float64(t28_0*float64(0x1.71547652b82fep+00)), float64(t28_1*float64(0x1.71547652b82fep+00)), float64(t28_2*float64(0x1.71547652b82fep+00)), float64(t28_3*float64(0x1.71547652b82fep+00))
+		t44_0, t44_1, t44_2, t44_3 := float64(t43_0+t42_0), float64(t43_1+t42_1), float64(t43_2+t42_2), float64(t43_3+t42_3)
+		t45_0, t45_1, t45_2, t45_3 := bool(a[0] <= float64(0x1.fffffffffffffp+1023)), bool(a[1] <= float64(0x1.fffffffffffffp+1023)), bool(a[2] <= float64(0x1.fffffffffffffp+1023)), bool(a[3] <= float64(0x1.fffffffffffffp+1023))
+		t46_0, t46_1, t46_2, t46_3 := !t45_0, !t45_1, !t45_2, !t45_3
+		t47_0 := t44_0
+		if t46_0 {
+			t47_0 = a[0]
+		}
+		t47_1 := t44_1
+		if t46_1 {
+			t47_1 = a[1]
+		}
+		t47_2 := t44_2
+		if t46_2 {
+			t47_2 = a[2]
+		}
+		t47_3 := t44_3
+		if t46_3 {
+			t47_3 = a[3]
+		}
+		t48_0, t48_1, t48_2, t48_3 := bool(a[0] <= float64(0x0p+00)), bool(a[1] <= float64(0x0p+00)), bool(a[2] <= float64(0x0p+00)), bool(a[3] <= float64(0x0p+00))
+		t49_0, t49_1, t49_2, t49_3 := math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120))
+		t50_0 := t47_0
+		if t48_0 {
+			t50_0 = t49_0
+		}
+		t50_1 := t47_1
+		if t48_1 {
+			t50_1 = t49_1
+		}
+		t50_2 := t47_2
+		if t48_2 {
+			t50_2 = t49_2
+		}
+		t50_3 := t47_3
+		if t48_3 {
+			t50_3 = t49_3
+		}
+		t51_0, t51_1, t51_2, t51_3 := bool(a[0] < float64(0x0p+00)), bool(a[1] < float64(0x0p+00)), bool(a[2] < float64(0x0p+00)), bool(a[3] < float64(0x0p+00))
+		t52_0, t52_1, t52_2, t52_3 := math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560))
+		t53_0 := t50_0
+		if t51_0 {
+			t53_0 = t52_0
+		}
+		t53_1 := t50_1
+		if t51_1 {
+			t53_1 = t52_1
+		}
+		t53_2 := t50_2
+		if t51_2 {
+			t53_2 = t52_2
+		}
+		t53_3 := t50_3
+		if t51_3 {
+			t53_3 = t52_3
+		}
+		r[0] = t53_0
+		r[1] = t53_1
+		r[2] = t53_2
+		r[3] = t53_3
 	}
 }
 
 func loopLog10F64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = Log10F64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := bool(a[0] < float64(0x1p-1022)), bool(a[1] < float64(0x1p-1022)), bool(a[2] < float64(0x1p-1022)), bool(a[3] < float64(0x1p-1022))
+		t1_0, t1_1, t1_2, t1_3 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3)
+		t2_0, t2_1, t2_2, t2_3 := WhereF64(t1_0, float64(0x1p+54), float64(0x1p+00)), WhereF64(t1_1, float64(0x1p+54), float64(0x1p+00)), WhereF64(t1_2, float64(0x1p+54), float64(0x1p+00)), WhereF64(t1_3, float64(0x1p+54), float64(0x1p+00))
+		t3_0, t3_1, t3_2, t3_3 := float64(a[0]*t2_0), float64(a[1]*t2_1), float64(a[2]*t2_2), float64(a[3]*t2_3)
+		t4_0, t4_1, t4_2, t4_3 := math.Float64bits(t3_0), math.Float64bits(t3_1), math.Float64bits(t3_2), math.Float64bits(t3_3)
+		t5_0, t5_1, t5_2, t5_3 := uint64(t4_0+uint64(2638147582215219)), uint64(t4_1+uint64(2638147582215219)), uint64(t4_2+uint64(2638147582215219)), uint64(t4_3+uint64(2638147582215219))
+		t6_0, t6_1, t6_2, t6_3 := uint64(t5_0>>(52)), uint64(t5_1>>(52)), uint64(t5_2>>(52)), uint64(t5_3>>(52))
+		t7_0, t7_1, t7_2, t7_3 := math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52))
+		t8_0, t8_1, t8_2, t8_3 := uint64(t6_0|t7_0), uint64(t6_1|t7_1), uint64(t6_2|t7_2), uint64(t6_3|t7_3)
+		t9_0, t9_1, t9_2, t9_3 := math.Float64frombits(t8_0), math.Float64frombits(t8_1), math.Float64frombits(t8_2), math.Float64frombits(t8_3)
+		t10_0, t10_1, t10_2, t10_3 := bool(a[0] < float64(0x1p-1022)), bool(a[1] < float64(0x1p-1022)), bool(a[2] < float64(0x1p-1022)), bool(a[3] < float64(0x1p-1022))
+		t11_0, t11_1, t11_2, t11_3 := bit(t10_0), bit(t10_1), bit(t10_2), bit(t10_3)
+		t12_0, t12_1, t12_2, t12_3 := WhereF64(t11_0, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t11_1, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t11_2, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t11_3, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52))
+		t13_0, t13_1, t13_2, t13_3 := float64(t9_0-t12_0), float64(t9_1-t12_1), float64(t9_2-t12_2), float64(t9_3-t12_3)
+		t14_0, t14_1, t14_2, t14_3 := bool(a[0] < float64(0x1p-1022)), bool(a[1] < float64(0x1p-1022)), bool(a[2] < float64(0x1p-1022)), bool(a[3] < float64(0x1p-1022))
+		t15_0, t15_1, t15_2, t15_3 := bit(t14_0), bit(t14_1), bit(t14_2), bit(t14_3)
+		t16_0, t16_1, t16_2, t16_3 := WhereF64(t15_0, float64(0x1p+54), float64(0x1p+00)), WhereF64(t15_1, float64(0x1p+54), float64(0x1p+00)), WhereF64(t15_2, float64(0x1p+54), float64(0x1p+00)), WhereF64(t15_3, float64(0x1p+54), float64(0x1p+00))
+		t17_0, t17_1, t17_2, t17_3 := float64(a[0]*t16_0), float64(a[1]*t16_1), float64(a[2]*t16_2), float64(a[3]*t16_3)
+		t18_0, t18_1, t18_2, t18_3 := math.Float64bits(t17_0), math.Float64bits(t17_1), math.Float64bits(t17_2), math.Float64bits(t17_3)
+		t19_0, t19_1, t19_2, t19_3 := uint64(t18_0+uint64(2638147582215219)), uint64(t18_1+uint64(2638147582215219)), uint64(t18_2+uint64(2638147582215219)), uint64(t18_3+uint64(2638147582215219))
+		t20_0, t20_1, t20_2, t20_3 := uint64(t19_0&uint64(4503599627370495)), uint64(t19_1&uint64(4503599627370495)), uint64(t19_2&uint64(4503599627370495)), uint64(t19_3&uint64(4503599627370495))
+		t21_0, t21_1, t21_2, t21_3 := uint64(t20_0+uint64(4604544271217802189)), uint64(t20_1+uint64(4604544271217802189)), uint64(t20_2+uint64(4604544271217802189)), uint64(t20_3+uint64(4604544271217802189))
+		t22_0, t22_1, t22_2, t22_3 := math.Float64frombits(t21_0), math.Float64frombits(t21_1), math.Float64frombits(t21_2), math.Float64frombits(t21_3)
+		t23_0, t23_1, t23_2, t23_3 := float64(t22_0-float64(0x1p+00)), float64(t22_1-float64(0x1p+00)), float64(t22_2-float64(0x1p+00)), float64(t22_3-float64(0x1p+00))
+		t24_0, t24_1, t24_2, t24_3 := float64(float64(0x1p+01)+t23_0), float64(float64(0x1p+01)+t23_1), float64(float64(0x1p+01)+t23_2), float64(float64(0x1p+01)+t23_3)
+		t25_0, t25_1, t25_2, t25_3 := float64(t23_0/t24_0), float64(t23_1/t24_1), float64(t23_2/t24_2), float64(t23_3/t24_3)
+		t26_0, t26_1, t26_2, t26_3 := float64(t25_0*t25_0), float64(t25_1*t25_1), float64(t25_2*t25_2), float64(t25_3*t25_3)
+		t27_0, t27_1, t27_2, t27_3 := float64(float64(0x1.2f060b74f7f8dp-03)*t26_0), float64(float64(0x1.2f060b74f7f8dp-03)*t26_1), float64(float64(0x1.2f060b74f7f8dp-03)*t26_2), float64(float64(0x1.2f060b74f7f8dp-03)*t26_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t27_0+float64(0x1.39a1aadb8cap-03)), float64(t27_1+float64(0x1.39a1aadb8cap-03)), float64(t27_2+float64(0x1.39a1aadb8cap-03)), float64(t27_3+float64(0x1.39a1aadb8cap-03))
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0*t26_0), float64(t28_1*t26_1), float64(t28_2*t26_2), float64(t28_3*t26_3)
+		t30_0, t30_1, t30_2, t30_3 := float64(t29_0+float64(0x1.74663f7d70231p-03)), float64(t29_1+float64(0x1.74663f7d70231p-03)), float64(t29_2+float64(0x1.74663f7d70231p-03)), float64(t29_3+float64(0x1.74663f7d70231p-03))
+		t31_0, t31_1, t31_2, t31_3 := float64(t30_0*t26_0), float64(t30_1*t26_1), float64(t30_2*t26_2), float64(t30_3*t26_3)
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0+float64(0x1.c71c5206b10efp-03)), float64(t31_1+float64(0x1.c71c5206b10efp-03)), float64(t31_2+float64(0x1.c71c5206b10efp-03)), float64(t31_3+float64(0x1.c71c5206b10efp-03))
+		t33_0, t33_1, t33_2, t33_3 := float64(t32_0*t26_0), float64(t32_1*t26_1), float64(t32_2*t26_2), float64(t32_3*t26_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0+float64(0x1.24924941f438ap-02)), float64(t33_1+float64(0x1.24924941f438ap-02)), float64(t33_2+float64(0x1.24924941f438ap-02)), float64(t33_3+float64(0x1.24924941f438ap-02))
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0*t26_0), float64(t34_1*t26_1), float64(t34_2*t26_2), float64(t34_3*t26_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0+float64(0x1.999999997fd84p-02)), float64(t35_1+float64(0x1.999999997fd84p-02)), float64(t35_2+float64(0x1.999999997fd84p-02)), float64(t35_3+float64(0x1.999999997fd84p-02))
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0*t26_0), float64(t36_1*t26_1), float64(t36_2*t26_2), float64(t36_3*t26_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0+float64(0x1.5555555555592p-01)), float64(t37_1+float64(0x1.5555555555592p-01)), float64(t37_2+float64(0x1.5555555555592p-01)), float64(t37_3+float64(0x1.5555555555592p-01))
+		t39_0, t39_1, t39_2, t39_3 := float64(t26_0*t38_0), float64(t26_1*t38_1), float64(t26_2*t38_2), float64(t26_3*t38_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t23_0-t39_0), float64(t23_1-t39_1), float64(t23_2-t39_2), float64(t23_3-t39_3)
+		t41_0, t41_1, t41_2, t41_3 := float64(t25_0*t40_0), float64(t25_1*t40_1), float64(t25_2*t40_2), float64(t25_3*t40_3)
+		t42_0, t42_1, t42_2, t42_3 := float64(t23_0-t41_0), float64(t23_1-t41_1), float64(t23_2-t41_2), float64(t23_3-t41_3)
+		t43_0, t43_1, t43_2, t43_3 := float64(t13_0*float64(0x1.9fef311f12b36p-42)), float64(t13_1*float64(0x1.9fef311f12b36p-42)), float64(t13_2*float64(0x1.9fef311f12b36p-42)), float64(t13_3*float64(0x1.9fef311f12b36p-42))
+		t44_0, t44_1, t44_2, t44_3 := float64(t42_0*float64(0x1.bcb7b1526e50ep-02)), float64(t42_1*float64(0x1.bcb7b1526e50ep-02)), float64(t42_2*float64(0x1.bcb7b1526e50ep-02)), float64(t42_3*float64(0x1.bcb7b1526e50ep-02))
+		t45_0, t45_1, t45_2, t45_3 := float64(t44_0+t43_0), float64(t44_1+t43_1), float64(t44_2+t43_2), float64(t44_3+t43_3)
+		t46_0, t46_1, t46_2, t46_3 := float64(t13_0*float64(0x1.34413509f6p-02)), float64(t13_1*float64(0x1.34413509f6p-02)), float64(t13_2*float64(0x1.34413509f6p-02)), float64(t13_3*float64(0x1.34413509f6p-02))
+		t47_0, t47_1, t47_2, t47_3 := float64(t46_0+t45_0), float64(t46_1+t45_1), float64(t46_2+t45_2), float64(t46_3+t45_3)
+		t48_0, t48_1, t48_2, t48_3 := bool(a[0] <= float64(0x1.fffffffffffffp+1023)), bool(a[1] <= float64(0x1.fffffffffffffp+1023)), bool(a[2] <= float64(0x1.fffffffffffffp+1023)), bool(a[3] <= float64(0x1.fffffffffffffp+1023))
+		t49_0, t49_1, t49_2, t49_3 := !t48_0, !t48_1, !t48_2, !t48_3
+		t50_0 := t47_0
+		if t49_0 {
+			t50_0 = a[0]
+		}
+		t50_1 := t47_1
+		if t49_1 {
+			t50_1 = a[1]
+		}
+		t50_2 := t47_2
+		if t49_2 {
+			t50_2 = a[2]
+		}
+		t50_3 := t47_3
+		if t49_3 {
+			t50_3 = a[3]
+		}
+		t51_0, t51_1, t51_2, t51_3 := bool(a[0] <= float64(0x0p+00)), bool(a[1] <= float64(0x0p+00)), bool(a[2] <= float64(0x0p+00)), bool(a[3] <= float64(0x0p+00))
+		t52_0, t52_1, t52_2, t52_3 := math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120))
+		t53_0 := t50_0
+		if t51_0 {
+			t53_0 = t52_0
+		}
+		t53_1 := t50_1
+		if t51_1 {
+			t53_1 = t52_1
+		}
+		t53_2 := t50_2
+		if t51_2 {
+			t53_2 = t52_2
+		}
+		t53_3 := t50_3
+		if t51_3 {
+			t53_3 = t52_3
+		}
+		t54_0, t54_1, t54_2, t54_3 := bool(a[0] < float64(0x0p+00)), bool(a[1] < float64(0x0p+00)), bool(a[2] < float64(0x0p+00)), bool(a[3] < float64(0x0p+00))
+		t55_0, t55_1, t55_2, t55_3 := math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560))
+		t56_0 := t53_0
+		if t54_0 {
+			t56_0 = t55_0
+		}
+		t56_1 := t53_1
+		if t54_1 {
+			t56_1 = t55_1
+		}
+		t56_2 := t53_2
+		if t54_2 {
+			t56_2 = t55_2
+		}
+		t56_3 := t53_3
+		if t54_3 {
+			t56_3 = t55_3
+		}
+		r[0] = t56_0
+		r[1] = t56_1
+		r[2] = t56_2
+		r[3] = t56_3
 	}
 }
 
 func loopLog1pF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = Log1pF32(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := bool(a[0] == float32(0x0p+00)), bool(a[1] == float32(0x0p+00)), bool(a[2] == float32(0x0p+00)), bool(a[3] == float32(0x0p+00))
+		t1_0, t1_1, t1_2, t1_3 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3)
+		t2_0, t2_1, t2_2, t2_3 := float32(float32(0x1p+00)+a[0]), float32(float32(0x1p+00)+a[1]), float32(float32(0x1p+00)+a[2]), float32(float32(0x1p+00)+a[3])
+		t3_0, t3_1, t3_2, t3_3 := float32(float32(0x1p+00)+a[0]), float32(float32(0x1p+00)+a[1]), float32(float32(0x1p+00)+a[2]), float32(float32(0x1p+00)+a[3])
+		t4_0, t4_1, t4_2, t4_3 := math.Float32bits(t3_0), math.Float32bits(t3_1), math.Float32bits(t3_2), math.Float32bits(t3_3)
+		t5_0, t5_1, t5_2, t5_3 := int32(t4_0), int32(t4_1), int32(t4_2), int32(t4_3)
+		t6_0, t6_1, t6_2, t6_3 := int32(t5_0-int32(1060439283)), int32(t5_1-int32(1060439283)), int32(t5_2-int32(1060439283)), int32(t5_3-int32(1060439283))
+		t7_0, t7_1, t7_2, t7_3 := int32(t6_0>>(23)), int32(t6_1>>(23)), int32(t6_2>>(23)), int32(t6_3>>(23))
+		t8_0, t8_1, t8_2, t8_3 := float32(t7_0), float32(t7_1), float32(t7_2), float32(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := math.Float32bits(t3_0), math.Float32bits(t3_1), math.Float32bits(t3_2), math.Float32bits(t3_3)
+		t10_0, t10_1, t10_2, t10_3 := int32(t9_0), int32(t9_1), int32(t9_2), int32(t9_3)
+		t11_0, t11_1, t11_2, t11_3 := int32(t10_0-int32(1060439283)), int32(t10_1-int32(1060439283)), int32(t10_2-int32(1060439283)), int32(t10_3-int32(1060439283))
+		t12_0, t12_1, t12_2, t12_3 := int32(t11_0&int32(8388607)), int32(t11_1&int32(8388607)), int32(t11_2&int32(8388607)), int32(t11_3&int32(8388607))
+		t13_0, t13_1, t13_2, t13_3 := int32(t12_0+int32(1060439283)), int32(t12_1+int32(1060439283)), int32(t12_2+int32(1060439283)), int32(t12_3+int32(1060439283))
+		t14_0, t14_1, t14_2, t14_3 := uint32(t13_0), uint32(t13_1), uint32(t13_2), uint32(t13_3)
+		t15_0, t15_1, t15_2, t15_3 := math.Float32frombits(t14_0), math.Float32frombits(t14_1), math.Float32frombits(t14_2), math.Float32frombits(t14_3)
+		t16_0, t16_1, t16_2, t16_3 := float32(t15_0-float32(0x1p+00)), float32(t15_1-float32(0x1p+00)), float32(t15_2-float32(0x1p+00)), float32(t15_3-float32(0x1p+00))
+		t17_0, t17_1, t17_2, t17_3 := float32(t3_0-float32(0x1p+00)), float32(t3_1-float32(0x1p+00)), float32(t3_2-float32(0x1p+00)), float32(t3_3-float32(0x1p+00))
+		t18_0, t18_1, t18_2, t18_3 := float32(a[0]-t17_0), float32(a[1]-t17_1), float32(a[2]-t17_2), float32(a[3]-t17_3)
+		t19_0, t19_1, t19_2, t19_3 := float32(t18_0/t3_0), float32(t18_1/t3_1), float32(t18_2/t3_2), float32(t18_3/t3_3)
+		t20_0, t20_1, t20_2, t20_3 := float32(float32(0x1p+01)+t16_0), float32(float32(0x1p+01)+t16_1), float32(float32(0x1p+01)+t16_2), float32(float32(0x1p+01)+t16_3)
+		t21_0, t21_1, t21_2, t21_3 := float32(t16_0/t20_0), float32(t16_1/t20_1), float32(t16_2/t20_2), float32(t16_3/t20_3)
+		t22_0, t22_1, t22_2, t22_3 := float32(t21_0*t21_0), float32(t21_1*t21_1), float32(t21_2*t21_2), float32(t21_3*t21_3)
+		t23_0, t23_1, t23_2, t23_3 := float32(t22_0*float32(0x1.31e33ap-02)), float32(t22_1*float32(0x1.31e33ap-02)), float32(t22_2*float32(0x1.31e33ap-02)), float32(t22_3*float32(0x1.31e33ap-02))
+		t24_0, t24_1, t24_2, t24_3 := float32(t23_0+float32(0x1.995eb8p-02)), float32(t23_1+float32(0x1.995eb8p-02)), float32(t23_2+float32(0x1.995eb8p-02)), float32(t23_3+float32(0x1.995eb8p-02))
+		t25_0, t25_1, t25_2, t25_3 := float32(t24_0*t22_0), float32(t24_1*t22_1), float32(t24_2*t22_2), float32(t24_3*t22_3)
+		t26_0, t26_1, t26_2, t26_3 := float32(t25_0+float32(0x1.55557ap-01)), float32(t25_1+float32(0x1.55557ap-01)), float32(t25_2+float32(0x1.55557ap-01)), float32(t25_3+float32(0x1.55557ap-01))
+		t27_0, t27_1, t27_2, t27_3 := float32(t22_0*t26_0), float32(t22_1*t26_1), float32(t22_2*t26_2), float32(t22_3*t26_3)
+		t28_0, t28_1, t28_2, t28_3 := float32(t16_0-t27_0), float32(t16_1-t27_1), float32(t16_2-t27_2), float32(t16_3-t27_3)
+		t29_0, t29_1, t29_2, t29_3 := float32(t21_0*t28_0), float32(t21_1*t28_1), float32(t21_2*t28_2), float32(t21_3*t28_3)
+		t30_0, t30_1, t30_2, t30_3 := float32(t8_0*float32(0x1.7f7d1cp-20)), float32(t8_1*float32(0x1.7f7d1cp-20)), float32(t8_2*float32(0x1.7f7d1cp-20)), float32(t8_3*float32(0x1.7f7d1cp-20))
+		t31_0, t31_1, t31_2, t31_3 := float32(t30_0+t19_0), float32(t30_1+t19_1), float32(t30_2+t19_2), float32(t30_3+t19_3)
+		t32_0, t32_1, t32_2, t32_3 := float32(t29_0-t31_0), float32(t29_1-t31_1), float32(t29_2-t31_2), float32(t29_3-t31_3)
+		t33_0, t33_1, t33_2, t33_3 := float32(t16_0-t32_0), float32(t16_1-t32_1), float32(t16_2-t32_2), float32(t16_3-t32_3)
+		t34_0, t34_1, t34_2, t34_3 := float32(t8_0*float32(0x1.62e4p-01)), float32(t8_1*float32(0x1.62e4p-01)), float32(t8_2*float32(0x1.62e4p-01)), float32(t8_3*float32(0x1.62e4p-01))
+		t35_0, t35_1, t35_2, t35_3 := float32(t34_0+t33_0), float32(t34_1+t33_1), float32(t34_2+t33_2), float32(t34_3+t33_3)
+		t36_0, t36_1, t36_2, t36_3 := bool(t2_0 <= float32(0x1.fffffep+127)), bool(t2_1 <= float32(0x1.fffffep+127)), bool(t2_2 <= float32(0x1.fffffep+127)), bool(t2_3 <= float32(0x1.fffffep+127))
+		t37_0, t37_1, t37_2, t37_3 := !t36_0, !t36_1, !t36_2, !t36_3
+		t38_0 := t35_0
+		if t37_0 {
+			t38_0 = t2_0
+		}
+		t38_1 := t35_1
+		if t37_1 {
+			t38_1 = t2_1
+		}
+		t38_2 := t35_2
+		if t37_2 {
+			t38_2 = t2_2
+		}
+		t38_3 := t35_3
+		if t37_3 {
+			t38_3 = t2_3
+		}
+		t39_0, t39_1, t39_2, t39_3 := bool(t2_0 <= float32(0x0p+00)), bool(t2_1 <= float32(0x0p+00)), bool(t2_2 <= float32(0x0p+00)), bool(t2_3 <= float32(0x0p+00))
+		t40_0, t40_1, t40_2, t40_3 := math.Float32frombits(uint32(4286578688)), math.Float32frombits(uint32(4286578688)), math.Float32frombits(uint32(4286578688)), math.Float32frombits(uint32(4286578688))
+		t41_0 := t38_0
+		if t39_0 {
+			t41_0 = t40_0
+		}
+		t41_1 := t38_1
+		if t39_1 {
+			t41_1 = t40_1
+		}
+		t41_2 := t38_2
+		if t39_2 {
+			t41_2 = t40_2
+		}
+		t41_3 := t38_3
+		if t39_3 {
+			t41_3 = t40_3
+		}
+		t42_0, t42_1, t42_2, t42_3 := bool(t2_0 < float32(0x0p+00)), bool(t2_1 < float32(0x0p+00)), bool(t2_2 < float32(0x0p+00)), bool(t2_3 < float32(0x0p+00))
+		t43_0, t43_1, t43_2, t43_3 := math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344))
+		t44_0 := t41_0
+		if t42_0 {
+			t44_0 = t43_0
+		}
+		t44_1 := t41_1
+		if t42_1 {
+			t44_1 = t43_1
+		}
+		t44_2 := t41_2
+		if t42_2 {
+			t44_2 = t43_2
+		}
+		t44_3 := t41_3
+		if t42_3 {
+			t44_3 = t43_3
+		}
+		t45_0, t45_1, t45_2, t45_3 := WhereF32(t1_0, a[0], t44_0), WhereF32(t1_1, a[1], t44_1), WhereF32(t1_2, a[2], t44_2), WhereF32(t1_3, a[3], t44_3)
+		r[0] = t45_0
+		r[1] = t45_1
+		r[2] = t45_2
+		r[3] = t45_3
 	}
 }
 
 func loopLog1pF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = Log1pF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := float64(float64(0x1p+00)+a[0]), float64(float64(0x1p+00)+a[1]), float64(float64(0x1p+00)+a[2]), float64(float64(0x1p+00)+a[3])
+		t1_0, t1_1, t1_2, t1_3 := bool(a[0] == float64(0x0p+00)), bool(a[1] == float64(0x0p+00)), bool(a[2] == float64(0x0p+00)), bool(a[3] == float64(0x0p+00))
+		t2_0, t2_1, t2_2, t2_3 := bit(t1_0), bit(t1_1), bit(t1_2), bit(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := float64(t0_0-float64(0x1p+00)), float64(t0_1-float64(0x1p+00)), float64(t0_2-float64(0x1p+00)), float64(t0_3-float64(0x1p+00))
+		t4_0, t4_1, t4_2, t4_3 := float64(a[0]-t3_0), float64(a[1]-t3_1), float64(a[2]-t3_2), float64(a[3]-t3_3)
+		t5_0, t5_1, t5_2, t5_3 := float64(t4_0/t0_0), float64(t4_1/t0_1), float64(t4_2/t0_2), float64(t4_3/t0_3)
+		t6_0, t6_1, t6_2, t6_3 := bool(t0_0 < float64(0x1p-1022)), bool(t0_1 < float64(0x1p-1022)), bool(t0_2 < float64(0x1p-1022)), bool(t0_3 < float64(0x1p-1022))
+		t7_0, t7_1, t7_2, t7_3 := bit(t6_0), bit(t6_1), bit(t6_2), bit(t6_3)
+		t8_0, t8_1, t8_2, t8_3 := WhereF64(t7_0, float64(0x1p+54), float64(0x1p+00)), WhereF64(t7_1, float64(0x1p+54), float64(0x1p+00)), WhereF64(t7_2, float64(0x1p+54), float64(0x1p+00)), WhereF64(t7_3, float64(0x1p+54), float64(0x1p+00))
+		t9_0, t9_1, t9_2, t9_3 := float64(t0_0*t8_0), float64(t0_1*t8_1), float64(t0_2*t8_2), float64(t0_3*t8_3)
+		t10_0, t10_1, t10_2, t10_3 := math.Float64bits(t9_0), math.Float64bits(t9_1), math.Float64bits(t9_2), math.Float64bits(t9_3)
+		t11_0, t11_1, t11_2, t11_3 := uint64(t10_0+uint64(2638147582215219)), uint64(t10_1+uint64(2638147582215219)), uint64(t10_2+uint64(2638147582215219)), uint64(t10_3+uint64(2638147582215219))
+		t12_0, t12_1, t12_2, t12_3 := uint64(t11_0>>(52)), uint64(t11_1>>(52)), uint64(t11_2>>(52)), uint64(t11_3>>(52))
+		t13_0, t13_1, t13_2, t13_3 := math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52))
+		t14_0, t14_1, t14_2, t14_3 := uint64(t12_0|t13_0), uint64(t12_1|t13_1), uint64(t12_2|t13_2), uint64(t12_3|t13_3)
+		t15_0, t15_1, t15_2, t15_3 := math.Float64frombits(t14_0), math.Float64frombits(t14_1), math.Float64frombits(t14_2), math.Float64frombits(t14_3)
+		t16_0, t16_1, t16_2, t16_3 := bool(t0_0 < float64(0x1p-1022)), bool(t0_1 < float64(0x1p-1022)), bool(t0_2 < float64(0x1p-1022)), bool(t0_3 < float64(0x1p-1022))
+		t17_0, t17_1, t17_2, t17_3 := bit(t16_0), bit(t16_1), bit(t16_2), bit(t16_3)
+		t18_0, t18_1, t18_2, t18_3 := WhereF64(t17_0, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t17_1, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t17_2, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t17_3, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52))
+		t19_0, t19_1, t19_2, t19_3 := float64(t15_0-t18_0), float64(t15_1-t18_1), float64(t15_2-t18_2), float64(t15_3-t18_3)
+		t20_0, t20_1, t20_2, t20_3 := bool(t0_0 < float64(0x1p-1022)), bool(t0_1 < float64(0x1p-1022)), bool(t0_2 < float64(0x1p-1022)), bool(t0_3 < float64(0x1p-1022))
+		t21_0, t21_1, t21_2, t21_3 := bit(t20_0), bit(t20_1), bit(t20_2), bit(t20_3)
+		t22_0, t22_1, t22_2, t22_3 := WhereF64(t21_0, float64(0x1p+54), float64(0x1p+00)), WhereF64(t21_1, float64(0x1p+54), float64(0x1p+00)), WhereF64(t21_2, float64(0x1p+54), float64(0x1p+00)), WhereF64(t21_3, float64(0x1p+54), float64(0x1p+00))
+		t23_0, t23_1, t23_2, t23_3 := float64(t0_0*t22_0), float64(t0_1*t22_1), float64(t0_2*t22_2), float64(t0_3*t22_3)
+		t24_0, t24_1, t24_2, t24_3 := math.Float64bits(t23_0), math.Float64bits(t23_1), math.Float64bits(t23_2), math.Float64bits(t23_3)
+		t25_0, t25_1, t25_2, t25_3 := uint64(t24_0+uint64(2638147582215219)), uint64(t24_1+uint64(2638147582215219)), uint64(t24_2+uint64(2638147582215219)), uint64(t24_3+uint64(2638147582215219))
+		t26_0, t26_1, t26_2, t26_3 := uint64(t25_0&uint64(4503599627370495)), uint64(t25_1&uint64(4503599627370495)), uint64(t25_2&uint64(4503599627370495)), uint64(t25_3&uint64(4503599627370495))
+		t27_0, t27_1, t27_2, t27_3 := uint64(t26_0+uint64(4604544271217802189)), uint64(t26_1+uint64(4604544271217802189)), uint64(t26_2+uint64(4604544271217802189)), uint64(t26_3+uint64(4604544271217802189))
+		t28_0, t28_1, t28_2, t28_3 := math.Float64frombits(t27_0), math.Float64frombits(t27_1), math.Float64frombits(t27_2), math.Float64frombits(t27_3)
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0-float64(0x1p+00)), float64(t28_1-float64(0x1p+00)), float64(t28_2-float64(0x1p+00)), float64(t28_3-float64(0x1p+00))
+		t30_0, t30_1, t30_2, t30_3 := float64(float64(0x1p+01)+t29_0), float64(float64(0x1p+01)+t29_1), float64(float64(0x1p+01)+t29_2), float64(float64(0x1p+01)+t29_3)
+		t31_0, t31_1, t31_2, t31_3 := float64(t29_0/t30_0), float64(t29_1/t30_1), float64(t29_2/t30_2), float64(t29_3/t30_3)
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0*t31_0), float64(t31_1*t31_1), float64(t31_2*t31_2), float64(t31_3*t31_3)
+		t33_0, t33_1, t33_2, t33_3 := float64(float64(0x1.2f060b74f7f8dp-03)*t32_0), float64(float64(0x1.2f060b74f7f8dp-03)*t32_1), float64(float64(0x1.2f060b74f7f8dp-03)*t32_2), float64(float64(0x1.2f060b74f7f8dp-03)*t32_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0+float64(0x1.39a1aadb8cap-03)), float64(t33_1+float64(0x1.39a1aadb8cap-03)), float64(t33_2+float64(0x1.39a1aadb8cap-03)), float64(t33_3+float64(0x1.39a1aadb8cap-03))
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0*t32_0), float64(t34_1*t32_1), float64(t34_2*t32_2), float64(t34_3*t32_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0+float64(0x1.74663f7d70231p-03)), float64(t35_1+float64(0x1.74663f7d70231p-03)), float64(t35_2+float64(0x1.74663f7d70231p-03)), float64(t35_3+float64(0x1.74663f7d70231p-03))
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0*t32_0), float64(t36_1*t32_1), float64(t36_2*t32_2), float64(t36_3*t32_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0+float64(0x1.c71c5206b10efp-03)), float64(t37_1+float64(0x1.c71c5206b10efp-03)), float64(t37_2+float64(0x1.c71c5206b10efp-03)), float64(t37_3+float64(0x1.c71c5206b10efp-03))
+		t39_0, t39_1, t39_2, t39_3 := float64(t38_0*t32_0), float64(t38_1*t32_1), float64(t38_2*t32_2), float64(t38_3*t32_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t39_0+float64(0x1.24924941f438ap-02)), float64(t39_1+float64(0x1.24924941f438ap-02)), float64(t39_2+float64(0x1.24924941f438ap-02)), float64(t39_3+float64(0x1.24924941f438ap-02))
+		t41_0, t41_1, t41_2, t41_3 := float64(t40_0*t32_0), float64(t40_1*t32_1), float64(t40_2*t32_2), float64(t40_3*t32_3)
+		t42_0, t42_1, t42_2, t42_3 := float64(t41_0+float64(0x1.999999997fd84p-02)), float64(t41_1+float64(0x1.999999997fd84p-02)), float64(t41_2+float64(0x1.999999997fd84p-02)), float64(t41_3+float64(0x1.999999997fd84p-02))
+		t43_0, t43_1, t43_2, t43_3 := float64(t42_0*t32_0), float64(t42_1*t32_1), float64(t42_2*t32_2), float64(t42_3*t32_3)
+		t44_0, t44_1, t44_2, t44_3 := float64(t43_0+float64(0x1.5555555555592p-01)), float64(t43_1+float64(0x1.5555555555592p-01)), float64(t43_2+float64(0x1.5555555555592p-01)), float64(t43_3+float64(0x1.5555555555592p-01))
+		t45_0, t45_1, t45_2, t45_3 := float64(t32_0*t44_0), float64(t32_1*t44_1), float64(t32_2*t44_2), float64(t32_3*t44_3)
+		t46_0, t46_1, t46_2, t46_3 := float64(t29_0-t45_0), float64(t29_1-t45_1), float64(t29_2-t45_2), float64(t29_3-t45_3)
+		t47_0, t47_1, t47_2, t47_3 := float64(t31_0*t46_0), float64(t31_1*t46_1), float64(t31_2*t46_2), float64(t31_3*t46_3)
+		t48_0, t48_1, t48_2, t48_3 := float64(t19_0*float64(0x1.9ef35793c7673p-41)), float64(t19_1*float64(0x1.9ef35793c7673p-41)), float64(t19_2*float64(0x1.9ef35793c7673p-41)), float64(t19_3*float64(0x1.9ef35793c7673p-41))
+		t49_0, t49_1, t49_2, t49_3 := float64(t48_0+t5_0), float64(t48_1+t5_1), float64(t48_2+t5_2), float64(t48_3+t5_3)
+		t50_0, t50_1, t50_2, t50_3 := float64(t47_0-t49_0), float64(t47_1-t49_1), float64(t47_2-t49_2), float64(t47_3-t49_3)
+		t51_0, t51_1, t51_2, t51_3 := float64(t29_0-t50_0), float64(t29_1-t50_1), float64(t29_2-t50_2), float64(t29_3-t50_3)
+		t52_0, t52_1, t52_2, t52_3 := float64(t19_0*float64(0x1.62e42fefa2p-01)), float64(t19_1*float64(0x1.62e42fefa2p-01)), float64(t19_2*float64(0x1.62e42fefa2p-01)), float64(t19_3*float64(0x1.62e42fefa2p-01))
+		t53_0, t53_1, t53_2, t53_3 := float64(t52_0+t51_0), float64(t52_1+t51_1), float64(t52_2+t51_2), float64(t52_3+t51_3)
+		t54_0, t54_1, t54_2, t54_3 := bool(t0_0 <= float64(0x1.fffffffffffffp+1023)), bool(t0_1 <= float64(0x1.fffffffffffffp+1023)), bool(t0_2 <= float64(0x1.fffffffffffffp+1023)), bool(t0_3 <= float64(0x1.fffffffffffffp+1023))
+		t55_0, t55_1, t55_2, t55_3 := !t54_0, !t54_1, !t54_2, !t54_3
+		t56_0 := t53_0
+		if t55_0 {
+			t56_0 = t0_0
+		}
+		t56_1 := t53_1
+		if t55_1 {
+			t56_1 = t0_1
+		}
+		t56_2 := t53_2
+		if t55_2 {
+			t56_2 = t0_2
+		}
+		t56_3 := t53_3
+		if t55_3 {
+			t56_3 = t0_3
+		}
+		t57_0, t57_1, t57_2, t57_3 := bool(t0_0 <= float64(0x0p+00)), bool(t0_1 <= float64(0x0p+00)), bool(t0_2 <= float64(0x0p+00)), bool(t0_3 <= float64(0x0p+00))
+		t58_0, t58_1, t58_2, t58_3 := math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120))
+		t59_0 := t56_0
+		if t57_0 {
+			t59_0 = t58_0
+		}
+		t59_1 := t56_1
+		if t57_1 {
+			t59_1 = t58_1
+		}
+		t59_2 := t56_2
+		if t57_2 {
+			t59_2 = t58_2
+		}
+		t59_3 := t56_3
+		if t57_3 {
+			t59_3 = t58_3
+		}
+		t60_0, t60_1, t60_2, t60_3 := bool(t0_0 < float64(0x0p+00)), bool(t0_1 < float64(0x0p+00)), bool(t0_2 < float64(0x0p+00)), bool(t0_3 < float64(0x0p+00))
+		t61_0, t61_1, t61_2, t61_3 := math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560))
+		t62_0 := t59_0
+		if t60_0 {
+			t62_0 = t61_0
+		}
+		t62_1 := t59_1
+		if t60_1 {
+			t62_1 = t61_1
+		}
+		t62_2 := t59_2
+		if t60_2 {
+			t62_2 = t61_2
+		}
+		t62_3 := t59_3
+		if t60_3 {
+			t62_3 = t61_3
+		}
+		t63_0, t63_1, t63_2, t63_3 := WhereF64(t2_0, a[0], t62_0), WhereF64(t2_1, a[1], t62_1), WhereF64(t2_2, a[2], t62_2), WhereF64(t2_3, a[3], t62_3)
+		r[0] = t63_0
+		r[1] = t63_1
+		r[2] = t63_2
+		r[3] = t63_3
 	}
 }
 
 func loopAsinhF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = AsinhF64(a[0])
 	}
 }
 
 func loopAcoshF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
+	for i := range n {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = AcoshF64(a[0])
 	}
 }
 
 func loopAtanhF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = AtanhF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint64(t0_0&^uint64(9223372036854775808)), uint64(t0_1&^uint64(9223372036854775808)), uint64(t0_2&^uint64(9223372036854775808)), uint64(t0_3&^uint64(9223372036854775808))
+		t2_0, t2_1, t2_2, t2_3 := math.Float64frombits(t1_0), math.Float64frombits(t1_1), math.Float64frombits(t1_2), math.Float64frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := float64(t2_0+t2_0), float64(t2_1+t2_1), float64(t2_2+t2_2), float64(t2_3+t2_3)
+		t4_0, t4_1, t4_2, t4_3 := float64(float64(0x1p+00)-t2_0), float64(float64(0x1p+00)-t2_1), float64(float64(0x1p+00)-t2_2), float64(float64(0x1p+00)-t2_3)
+		t5_0, t5_1, t5_2, t5_3 := float64(t3_0/t4_0), float64(t3_1/t4_1), float64(t3_2/t4_2), float64(t3_3/t4_3)
+		t6_0, t6_1, t6_2, t6_3 := float64(float64(0x1p+00)+t5_0), float64(float64(0x1p+00)+t5_1), float64(float64(0x1p+00)+t5_2), float64(float64(0x1p+00)+t5_3)
+		t7_0, t7_1, t7_2, t7_3 := bool(t5_0 == float64(0x0p+00)), bool(t5_1 == float64(0x0p+00)), bool(t5_2 == float64(0x0p+00)), bool(t5_3 == float64(0x0p+00))
+		t8_0, t8_1, t8_2, t8_3 := bit(t7_0), bit(t7_1), bit(t7_2), bit(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := float64(t6_0-float64(0x1p+00)), float64(t6_1-float64(0x1p+00)), float64(t6_2-float64(0x1p+00)), float64(t6_3-float64(0x1p+00))
+		t10_0, t10_1, t10_2, t10_3 := float64(t5_0-t9_0), float64(t5_1-t9_1), float64(t5_2-t9_2), float64(t5_3-t9_3)
+		t11_0, t11_1, t11_2, t11_3 := float64(t10_0/t6_0), float64(t10_1/t6_1), float64(t10_2/t6_2), float64(t10_3/t6_3)
+		t12_0, t12_1, t12_2, t12_3 := bool(t6_0 < float64(0x1p-1022)), bool(t6_1 < float64(0x1p-1022)), bool(t6_2 < float64(0x1p-1022)), bool(t6_3 < float64(0x1p-1022))
+		t13_0, t13_1, t13_2, t13_3 := bit(t12_0), bit(t12_1), bit(t12_2), bit(t12_3)
+		t14_0, t14_1, t14_2, t14_3 := WhereF64(t13_0, float64(0x1p+54), float64(0x1p+00)), WhereF64(t13_1, float64(0x1p+54), float64(0x1p+00)), WhereF64(t13_2, float64(0x1p+54), float64(0x1p+00)), WhereF64(t13_3, float64(0x1p+54), float64(0x1p+00))
+		t15_0, t15_1, t15_2, t15_3 := float64(t6_0*t14_0), float64(t6_1*t14_1), float64(t6_2*t14_2), float64(t6_3*t14_3)
+		t16_0, t16_1, t16_2, t16_3 := math.Float64bits(t15_0), math.Float64bits(t15_1), math.Float64bits(t15_2), math.Float64bits(t15_3)
+		t17_0, t17_1, t17_2, t17_3 := uint64(t16_0+uint64(2638147582215219)), uint64(t16_1+uint64(2638147582215219)), uint64(t16_2+uint64(2638147582215219)), uint64(t16_3+uint64(2638147582215219))
+		t18_0, t18_1, t18_2, t18_3 := uint64(t17_0>>(52)), uint64(t17_1>>(52)), uint64(t17_2>>(52)), uint64(t17_3>>(52))
+		t19_0, t19_1, t19_2, t19_3 := math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52)), math.Float64bits(float64(0x1p+52))
+		t20_0, t20_1, t20_2, t20_3 := uint64(t18_0|t19_0), uint64(t18_1|t19_1), uint64(t18_2|t19_2), uint64(t18_3|t19_3)
+		t21_0, t21_1, t21_2, t21_3 := math.Float64frombits(t20_0), math.Float64frombits(t20_1), math.Float64frombits(t20_2), math.Float64frombits(t20_3)
+		t22_0, t22_1, t22_2, t22_3 := bool(t6_0 < float64(0x1p-1022)), bool(t6_1 < float64(0x1p-1022)), bool(t6_2 < float64(0x1p-1022)), bool(t6_3 < float64(0x1p-1022))
+		t23_0, t23_1, t23_2, t23_3 := bit(t22_0), bit(t22_1), bit(t22_2), bit(t22_3)
+		t24_0, t24_1, t24_2, t24_3 := WhereF64(t23_0, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t23_1, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t23_2, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52)), WhereF64(t23_3, float64(0x1.0000000000435p+52), float64(0x1.00000000003ffp+52))
+		t25_0, t25_1, t25_2, t25_3 := float64(t21_0-t24_0), float64(t21_1-t24_1), float64(t21_2-t24_2), float64(t21_3-t24_3)
+		t26_0, t26_1, t26_2, t26_3 := bool(t6_0 < float64(0x1p-1022)), bool(t6_1 < float64(0x1p-1022)), bool(t6_2 < float64(0x1p-1022)), bool(t6_3 < float64(0x1p-1022))
+		t27_0, t27_1, t27_2, t27_3 := bit(t26_0), bit(t26_1), bit(t26_2), bit(t26_3)
+		t28_0, t28_1, t28_2, t28_3 := WhereF64(t27_0, float64(0x1p+54), float64(0x1p+00)), WhereF64(t27_1, float64(0x1p+54), float64(0x1p+00)), WhereF64(t27_2, float64(0x1p+54), float64(0x1p+00)), WhereF64(t27_3, float64(0x1p+54), float64(0x1p+00))
+		t29_0, t29_1, t29_2, t29_3 := float64(t6_0*t28_0), float64(t6_1*t28_1), float64(t6_2*t28_2), float64(t6_3*t28_3)
+		t30_0, t30_1, t30_2, t30_3 := math.Float64bits(t29_0), math.Float64bits(t29_1), math.Float64bits(t29_2), math.Float64bits(t29_3)
+		t31_0, t31_1, t31_2, t31_3 := uint64(t30_0+uint64(2638147582215219)), uint64(t30_1+uint64(2638147582215219)), uint64(t30_2+uint64(2638147582215219)), uint64(t30_3+uint64(2638147582215219))
+		t32_0, t32_1, t32_2, t32_3 := uint64(t31_0&uint64(4503599627370495)), uint64(t31_1&uint64(4503599627370495)), uint64(t31_2&uint64(4503599627370495)), uint64(t31_3&uint64(4503599627370495))
+		t33_0, t33_1, t33_2, t33_3 := uint64(t32_0+uint64(4604544271217802189)), uint64(t32_1+uint64(4604544271217802189)), uint64(t32_2+uint64(4604544271217802189)), uint64(t32_3+uint64(4604544271217802189))
+		t34_0, t34_1, t34_2, t34_3 := math.Float64frombits(t33_0), math.Float64frombits(t33_1), math.Float64frombits(t33_2), math.Float64frombits(t33_3)
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0-float64(0x1p+00)), float64(t34_1-float64(0x1p+00)), float64(t34_2-float64(0x1p+00)), float64(t34_3-float64(0x1p+00))
+		t36_0, t36_1, t36_2, t36_3 := float64(float64(0x1p+01)+t35_0), float64(float64(0x1p+01)+t35_1), float64(float64(0x1p+01)+t35_2), float64(float64(0x1p+01)+t35_3)
+		t37_0, t37_1, t37_2, t37_3 := float64(t35_0/t36_0), float64(t35_1/t36_1), float64(t35_2/t36_2), float64(t35_3/t36_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0*t37_0), float64(t37_1*t37_1), float64(t37_2*t37_2), float64(t37_3*t37_3)
+		t39_0, t39_1, t39_2, t39_3 := float64(float64(0x1.2f060b74f7f8dp-03)*t38_0), float64(float64(0x1.2f060b74f7f8dp-03)*t38_1), float64(float64(0x1.2f060b74f7f8dp-03)*t38_2), float64(float64(0x1.2f060b74f7f8dp-03)*t38_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t39_0+float64(0x1.39a1aadb8cap-03)), float64(t39_1+float64(0x1.39a1aadb8cap-03)), float64(t39_2+float64(0x1.39a1aadb8cap-03)), float64(t39_3+float64(0x1.39a1aadb8cap-03))
+		t41_0, t41_1, t41_2, t41_3 := float64(t40_0*t38_0), float64(t40_1*t38_1), float64(t40_2*t38_2), float64(t40_3*t38_3)
+		t42_0, t42_1, t42_2, t42_3 := float64(t41_0+float64(0x1.74663f7d70231p-03)), float64(t41_1+float64(0x1.74663f7d70231p-03)), float64(t41_2+float64(0x1.74663f7d70231p-03)), float64(t41_3+float64(0x1.74663f7d70231p-03))
+		t43_0, t43_1, t43_2, t43_3 := float64(t42_0*t38_0), float64(t42_1*t38_1), float64(t42_2*t38_2), float64(t42_3*t38_3)
+		t44_0, t44_1, t44_2, t44_3 := float64(t43_0+float64(0x1.c71c5206b10efp-03)), float64(t43_1+float64(0x1.c71c5206b10efp-03)), float64(t43_2+float64(0x1.c71c5206b10efp-03)), float64(t43_3+float64(0x1.c71c5206b10efp-03))
+		t45_0, t45_1, t45_2, t45_3 := float64(t44_0*t38_0), float64(t44_1*t38_1), float64(t44_2*t38_2), float64(t44_3*t38_3)
+		t46_0, t46_1, t46_2, t46_3 := float64(t45_0+float64(0x1.24924941f438ap-02)), float64(t45_1+float64(0x1.24924941f438ap-02)), float64(t45_2+float64(0x1.24924941f438ap-02)), float64(t45_3+float64(0x1.24924941f438ap-02))
+		t47_0, t47_1, t47_2, t47_3 := float64(t46_0*t38_0), float64(t46_1*t38_1), float64(t46_2*t38_2), float64(t46_3*t38_3)
+		t48_0, t48_1, t48_2, t48_3 := float64(t47_0+float64(0x1.999999997fd84p-02)), float64(t47_1+float64(0x1.999999997fd84p-02)), float64(t47_2+float64(0x1.999999997fd84p-02)), float64(t47_3+float64(0x1.999999997fd84p-02))
+		t49_0, t49_1, t49_2, t49_3 := float64(t48_0*t38_0), float64(t48_1*t38_1), float64(t48_2*t38_2), float64(t48_3*t38_3)
+		t50_0, t50_1, t50_2, t50_3 := float64(t49_0+float64(0x1.5555555555592p-01)), float64(t49_1+float64(0x1.5555555555592p-01)), float64(t49_2+float64(0x1.5555555555592p-01)), float64(t49_3+float64(0x1.5555555555592p-01))
+		t51_0, t51_1, t51_2, t51_3 := float64(t38_0*t50_0), float64(t38_1*t50_1), float64(t38_2*t50_2), float64(t38_3*t50_3)
+		t52_0, t52_1, t52_2, t52_3 := float64(t35_0-t51_0), float64(t35_1-t51_1), float64(t35_2-t51_2), float64(t35_3-t51_3)
+		t53_0, t53_1, t53_2, t53_3 := float64(t37_0*t52_0), float64(t37_1*t52_1), float64(t37_2*t52_2), float64(t37_3*t52_3)
+		t54_0, t54_1, t54_2, t54_3 := float64(t25_0*float64(0x1.9ef35793c7673p-41)), float64(t25_1*float64(0x1.9ef35793c7673p-41)), float64(t25_2*float64(0x1.9ef35793c7673p-41)), float64(t25_3*float64(0x1.9ef35793c7673p-41))
+		t55_0, t55_1, t55_2, t55_3 := float64(t54_0+t11_0), float64(t54_1+t11_1), float64(t54_2+t11_2), float64(t54_3+t11_3)
+		t56_0, t56_1, t56_2, t56_3 := float64(t53_0-t55_0), float64(t53_1-t55_1), float64(t53_2-t55_2), float64(t53_3-t55_3)
+		t57_0, t57_1, t57_2, t57_3 := float64(t35_0-t56_0), float64(t35_1-t56_1), float64(t35_2-t56_2), float64(t35_3-t56_3)
+		t58_0, t58_1, t58_2, t58_3 := float64(t25_0*float64(0x1.62e42fefa2p-01)), float64(t25_1*float64(0x1.62e42fefa2p-01)), float64(t25_2*float64(0x1.62e42fefa2p-01)), float64(t25_3*float64(0x1.62e42fefa2p-01))
+		t59_0, t59_1, t59_2, t59_3 := float64(t58_0+t57_0), float64(t58_1+t57_1), float64(t58_2+t57_2), float64(t58_3+t57_3)
+		t60_0, t60_1, t60_2, t60_3 := bool(t6_0 <= float64(0x1.fffffffffffffp+1023)), bool(t6_1 <= float64(0x1.fffffffffffffp+1023)), bool(t6_2 <= float64(0x1.fffffffffffffp+1023)), bool(t6_3 <= float64(0x1.fffffffffffffp+1023))
+		t61_0, t61_1, t61_2, t61_3 := !t60_0, !t60_1, !t60_2, !t60_3
+		t62_0 := t59_0
+		if t61_0 {
+			t62_0 = t6_0
+		}
+		t62_1 := t59_1
+		if t61_1 {
+			t62_1 = t6_1
+		}
+		t62_2 := t59_2
+		if t61_2 {
+			t62_2 = t6_2
+		}
+		t62_3 := t59_3
+		if t61_3 {
+			t62_3 = t6_3
+		}
+		t63_0, t63_1, t63_2, t63_3 := bool(t6_0 <= float64(0x0p+00)), bool(t6_1 <= float64(0x0p+00)), bool(t6_2 <= float64(0x0p+00)), bool(t6_3 <= float64(0x0p+00))
+		t64_0, t64_1, t64_2, t64_3 := math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120)), math.Float64frombits(uint64(18442240474082181120))
+		t65_0 := t62_0
+		if t63_0 {
+			t65_0 = t64_0
+		}
+		t65_1 := t62_1
+		if t63_1 {
+			t65_1 = t64_1
+		}
+		t65_2 := t62_2
+		if t63_2 {
+			t65_2 = t64_2
+		}
+		t65_3 := t62_3
+		if t63_3 {
+			t65_3 = t64_3
+		}
+		t66_0, t66_1, t66_2, t66_3 := bool(t6_0 < float64(0x0p+00)), bool(t6_1 < float64(0x0p+00)), bool(t6_2 < float64(0x0p+00)), bool(t6_3 < float64(0x0p+00))
+		t67_0, t67_1, t67_2, t67_3 := math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560)), math.Float64frombits(uint64(9221120237041090560))
+		t68_0 := t65_0
+		if t66_0 {
+			t68_0 = t67_0
+		}
+		t68_1 := t65_1
+		if t66_1 {
+			t68_1 = t67_1
+		}
+		t68_2 := t65_2
+		if t66_2 {
+			t68_2 = t67_2
+		}
+		t68_3 := t65_3
+		if t66_3 {
+			t68_3 = t67_3
+		}
+		t69_0, t69_1, t69_2, t69_3 := WhereF64(t8_0, t5_0, t68_0), WhereF64(t8_1, t5_1, t68_1), WhereF64(t8_2, t5_2, t68_2), WhereF64(t8_3, t5_3, t68_3)
+		t70_0, t70_1, t70_2, t70_3 := float64(float64(0x1p-01)*t69_0), float64(float64(0x1p-01)*t69_1), float64(float64(0x1p-01)*t69_2), float64(float64(0x1p-01)*t69_3)
+		t71_0, t71_1, t71_2, t71_3 := math.Float64bits(t70_0), math.Float64bits(t70_1), math.Float64bits(t70_2), math.Float64bits(t70_3)
+		t72_0, t72_1, t72_2, t72_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t73_0, t73_1, t73_2, t73_3 := uint64(t72_0&uint64(9223372036854775808)), uint64(t72_1&uint64(9223372036854775808)), uint64(t72_2&uint64(9223372036854775808)), uint64(t72_3&uint64(9223372036854775808))
+		t74_0, t74_1, t74_2, t74_3 := uint64(t71_0^t73_0), uint64(t71_1^t73_1), uint64(t71_2^t73_2), uint64(t71_3^t73_3)
+		t75_0, t75_1, t75_2, t75_3 := math.Float64frombits(t74_0), math.Float64frombits(t74_1), math.Float64frombits(t74_2), math.Float64frombits(t74_3)
+		r[0] = t75_0
+		r[1] = t75_1
+		r[2] = t75_2
+		r[3] = t75_3
 	}
 }
 
 func loopSqrtf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
+		r[0] = Sqrt[float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
 		r[0] = Sqrt[float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Sqrt[float32](a[1])
 		r[2] = Sqrt[float32](a[2])
 		r[3] = Sqrt[float32](a[3])
@@ -2320,12 +5706,14 @@ func loopSqrtf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopSqrtf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
+		r[0] = Sqrt[float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = Sqrt[float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Sqrt[float64](a[1])
 		r[2] = Sqrt[float64](a[2])
 		r[3] = Sqrt[float64](a[3])
@@ -2337,12 +5725,14 @@ func loopSqrtf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopFloorf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
+		r[0] = Floor[float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
 		r[0] = Floor[float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Floor[float32](a[1])
 		r[2] = Floor[float32](a[2])
 		r[3] = Floor[float32](a[3])
@@ -2354,12 +5744,14 @@ func loopFloorf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopFloorf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
+		r[0] = Floor[float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = Floor[float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Floor[float64](a[1])
 		r[2] = Floor[float64](a[2])
 		r[3] = Floor[float64](a[3])
@@ -2371,12 +5763,14 @@ func loopFloorf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCeilf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
+		r[0] = Ceil[float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
 		r[0] = Ceil[float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Ceil[float32](a[1])
 		r[2] = Ceil[float32](a[2])
 		r[3] = Ceil[float32](a[3])
@@ -2388,12 +5782,14 @@ func loopCeilf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopCeilf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
+		r[0] = Ceil[float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = Ceil[float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Ceil[float64](a[1])
 		r[2] = Ceil[float64](a[2])
 		r[3] = Ceil[float64](a[3])
@@ -2405,12 +5801,14 @@ func loopCeilf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopRoundf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
+		r[0] = Round[float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
 		r[0] = Round[float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Round[float32](a[1])
 		r[2] = Round[float32](a[2])
 		r[3] = Round[float32](a[3])
@@ -2422,12 +5820,14 @@ func loopRoundf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopRoundf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
+		r[0] = Round[float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = Round[float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Round[float64](a[1])
 		r[2] = Round[float64](a[2])
 		r[3] = Round[float64](a[3])
@@ -2439,12 +5839,14 @@ func loopRoundf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopTruncf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
+		r[0] = Trunc[float32](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
 		r[0] = Trunc[float32](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Trunc[float32](a[1])
 		r[2] = Trunc[float32](a[2])
 		r[3] = Trunc[float32](a[3])
@@ -2456,12 +5858,14 @@ func loopTruncf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopTruncf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
+		r[0] = Trunc[float64](a[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[float64](a, i)
 		r[0] = Trunc[float64](a[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Trunc[float64](a[1])
 		r[2] = Trunc[float64](a[2])
 		r[3] = Trunc[float64](a[3])
@@ -2473,12 +5877,14 @@ func loopTruncf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMaximumi32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int32](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = Maximum[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Maximum[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Maximum[int32](a[1], b[1])
 		r[2] = Maximum[int32](a[2], b[2])
 		r[3] = Maximum[int32](a[3], b[3])
@@ -2490,12 +5896,14 @@ func loopMaximumi32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMaximumi64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int64](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = Maximum[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Maximum[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Maximum[int64](a[1], b[1])
 		r[2] = Maximum[int64](a[2], b[2])
 		r[3] = Maximum[int64](a[3], b[3])
@@ -2507,12 +5915,14 @@ func loopMaximumi64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMaximumu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = Maximum[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = Maximum[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Maximum[uint8](a[1], b[1])
 		r[2] = Maximum[uint8](a[2], b[2])
 		r[3] = Maximum[uint8](a[3], b[3])
@@ -2524,12 +5934,14 @@ func loopMaximumu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMaximumf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float32](r, 0), lanes[float32](a, 0), lanes[float32](b, 0)
+		r[0] = Maximum[float32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float32](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = Maximum[float32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Maximum[float32](a[1], b[1])
 		r[2] = Maximum[float32](a[2], b[2])
 		r[3] = Maximum[float32](a[3], b[3])
@@ -2541,12 +5953,14 @@ func loopMaximumf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMaximumf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float64](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
+		r[0] = Maximum[float64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = Maximum[float64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Maximum[float64](a[1], b[1])
 		r[2] = Maximum[float64](a[2], b[2])
 		r[3] = Maximum[float64](a[3], b[3])
@@ -2558,12 +5972,14 @@ func loopMaximumf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMinimumi32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int32](r, 0), lanes[int32](a, 0), lanes[int32](b, 0)
+		r[0] = Minimum[int32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int32](r, i), lanes[int32](a, i), lanes[int32](b, i)
 		r[0] = Minimum[int32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Minimum[int32](a[1], b[1])
 		r[2] = Minimum[int32](a[2], b[2])
 		r[3] = Minimum[int32](a[3], b[3])
@@ -2575,12 +5991,14 @@ func loopMinimumi32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMinimumi64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[int64](r, 0), lanes[int64](a, 0), lanes[int64](b, 0)
+		r[0] = Minimum[int64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[int64](r, i), lanes[int64](a, i), lanes[int64](b, i)
 		r[0] = Minimum[int64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Minimum[int64](a[1], b[1])
 		r[2] = Minimum[int64](a[2], b[2])
 		r[3] = Minimum[int64](a[3], b[3])
@@ -2592,12 +6010,14 @@ func loopMinimumi64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMinimumu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0)
+		r[0] = Minimum[uint8](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i)
 		r[0] = Minimum[uint8](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Minimum[uint8](a[1], b[1])
 		r[2] = Minimum[uint8](a[2], b[2])
 		r[3] = Minimum[uint8](a[3], b[3])
@@ -2609,12 +6029,14 @@ func loopMinimumu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMinimumf32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float32](r, 0), lanes[float32](a, 0), lanes[float32](b, 0)
+		r[0] = Minimum[float32](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float32](r, i), lanes[float32](a, i), lanes[float32](b, i)
 		r[0] = Minimum[float32](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Minimum[float32](a[1], b[1])
 		r[2] = Minimum[float32](a[2], b[2])
 		r[3] = Minimum[float32](a[3], b[3])
@@ -2626,12 +6048,14 @@ func loopMinimumf32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMinimumf64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b := lanes[float64](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
+		r[0] = Minimum[float64](a[0], b[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
 		r[0] = Minimum[float64](a[0], b[0])
-		if n == 1 {
-			return
-		}
 		r[1] = Minimum[float64](a[1], b[1])
 		r[2] = Minimum[float64](a[2], b[2])
 		r[3] = Minimum[float64](a[3], b[3])
@@ -2643,12 +6067,14 @@ func loopMinimumf64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMulAddF64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b, c := lanes[float64](r, 0), lanes[float64](a, 0), lanes[float64](b, 0), lanes[float64](c, 0)
+		r[0] = MulAddF64(a[0], b[0], c[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b, c := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i), lanes[float64](c, i)
 		r[0] = MulAddF64(a[0], b[0], c[0])
-		if n == 1 {
-			return
-		}
 		r[1] = MulAddF64(a[1], b[1], c[1])
 		r[2] = MulAddF64(a[2], b[2], c[2])
 		r[3] = MulAddF64(a[3], b[3], c[3])
@@ -2660,12 +6086,14 @@ func loopMulAddF64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopMulAddF32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b, c := lanes[float32](r, 0), lanes[float32](a, 0), lanes[float32](b, 0), lanes[float32](c, 0)
+		r[0] = MulAddF32(a[0], b[0], c[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b, c := lanes[float32](r, i), lanes[float32](a, i), lanes[float32](b, i), lanes[float32](c, i)
 		r[0] = MulAddF32(a[0], b[0], c[0])
-		if n == 1 {
-			return
-		}
 		r[1] = MulAddF32(a[1], b[1], c[1])
 		r[2] = MulAddF32(a[2], b[2], c[2])
 		r[3] = MulAddF32(a[3], b[3], c[3])
@@ -2677,12 +6105,14 @@ func loopMulAddF32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopWhereF32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b, c := lanes[float32](r, 0), lanes[uint8](a, 0), lanes[float32](b, 0), lanes[float32](c, 0)
+		r[0] = WhereF32(a[0], b[0], c[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b, c := lanes[float32](r, i), lanes[uint8](a, i), lanes[float32](b, i), lanes[float32](c, i)
 		r[0] = WhereF32(a[0], b[0], c[0])
-		if n == 1 {
-			return
-		}
 		r[1] = WhereF32(a[1], b[1], c[1])
 		r[2] = WhereF32(a[2], b[2], c[2])
 		r[3] = WhereF32(a[3], b[3], c[3])
@@ -2694,12 +6124,14 @@ func loopWhereF32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopWhereF64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b, c := lanes[float64](r, 0), lanes[uint8](a, 0), lanes[float64](b, 0), lanes[float64](c, 0)
+		r[0] = WhereF64(a[0], b[0], c[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b, c := lanes[float64](r, i), lanes[uint8](a, i), lanes[float64](b, i), lanes[float64](c, i)
 		r[0] = WhereF64(a[0], b[0], c[0])
-		if n == 1 {
-			return
-		}
 		r[1] = WhereF64(a[1], b[1], c[1])
 		r[2] = WhereF64(a[2], b[2], c[2])
 		r[3] = WhereF64(a[3], b[3], c[3])
@@ -2711,12 +6143,14 @@ func loopWhereF64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopWhereInti32(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b, c := lanes[int32](r, 0), lanes[uint8](a, 0), lanes[int32](b, 0), lanes[int32](c, 0)
+		r[0] = WhereInt[int32](a[0], b[0], c[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b, c := lanes[int32](r, i), lanes[uint8](a, i), lanes[int32](b, i), lanes[int32](c, i)
 		r[0] = WhereInt[int32](a[0], b[0], c[0])
-		if n == 1 {
-			return
-		}
 		r[1] = WhereInt[int32](a[1], b[1], c[1])
 		r[2] = WhereInt[int32](a[2], b[2], c[2])
 		r[3] = WhereInt[int32](a[3], b[3], c[3])
@@ -2728,12 +6162,14 @@ func loopWhereInti32(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopWhereInti64(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b, c := lanes[int64](r, 0), lanes[uint8](a, 0), lanes[int64](b, 0), lanes[int64](c, 0)
+		r[0] = WhereInt[int64](a[0], b[0], c[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b, c := lanes[int64](r, i), lanes[uint8](a, i), lanes[int64](b, i), lanes[int64](c, i)
 		r[0] = WhereInt[int64](a[0], b[0], c[0])
-		if n == 1 {
-			return
-		}
 		r[1] = WhereInt[int64](a[1], b[1], c[1])
 		r[2] = WhereInt[int64](a[2], b[2], c[2])
 		r[3] = WhereInt[int64](a[3], b[3], c[3])
@@ -2745,12 +6181,14 @@ func loopWhereInti64(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopWhereIntu8(n int, r, a, b, c unsafe.Pointer) {
+	if n == 1 {
+		r, a, b, c := lanes[uint8](r, 0), lanes[uint8](a, 0), lanes[uint8](b, 0), lanes[uint8](c, 0)
+		r[0] = WhereInt[uint8](a[0], b[0], c[0])
+		return
+	}
 	for i := 0; i < n; i += 8 {
 		r, a, b, c := lanes[uint8](r, i), lanes[uint8](a, i), lanes[uint8](b, i), lanes[uint8](c, i)
 		r[0] = WhereInt[uint8](a[0], b[0], c[0])
-		if n == 1 {
-			return
-		}
 		r[1] = WhereInt[uint8](a[1], b[1], c[1])
 		r[2] = WhereInt[uint8](a[2], b[2], c[2])
 		r[3] = WhereInt[uint8](a[3], b[3], c[3])
@@ -2762,29 +6200,337 @@ func loopWhereIntu8(n int, r, a, b, c unsafe.Pointer) {
 }
 
 func loopAtanF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = AtanF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint64(t0_0&^uint64(9223372036854775808)), uint64(t0_1&^uint64(9223372036854775808)), uint64(t0_2&^uint64(9223372036854775808)), uint64(t0_3&^uint64(9223372036854775808))
+		t2_0, t2_1, t2_2, t2_3 := math.Float64frombits(t1_0), math.Float64frombits(t1_1), math.Float64frombits(t1_2), math.Float64frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := float64(t2_0+t2_0), float64(t2_1+t2_1), float64(t2_2+t2_2), float64(t2_3+t2_3)
+		t4_0, t4_1, t4_2, t4_3 := bool(t3_0 <= float64(0x1p+00)), bool(t3_1 <= float64(0x1p+00)), bool(t3_2 <= float64(0x1p+00)), bool(t3_3 <= float64(0x1p+00))
+		t5_0, t5_1, t5_2, t5_3 := bit(t4_0), bit(t4_1), bit(t4_2), bit(t4_3)
+		t6_0, t6_1, t6_2, t6_3 := float64(float64(0x1p+00)+float64(0x1p+00)), float64(float64(0x1p+00)+float64(0x1p+00)), float64(float64(0x1p+00)+float64(0x1p+00)), float64(float64(0x1p+00)+float64(0x1p+00))
+		t7_0, t7_1, t7_2, t7_3 := bool(t6_0 <= t2_0), bool(t6_1 <= t2_1), bool(t6_2 <= t2_2), bool(t6_3 <= t2_3)
+		t8_0, t8_1, t8_2, t8_3 := bit(t7_0), bit(t7_1), bit(t7_2), bit(t7_3)
+		t9_0, t9_1, t9_2, t9_3 := -float64(0x1p+00), -float64(0x1p+00), -float64(0x1p+00), -float64(0x1p+00)
+		t10_0, t10_1, t10_2, t10_3 := float64(t2_0-float64(0x1p+00)), float64(t2_1-float64(0x1p+00)), float64(t2_2-float64(0x1p+00)), float64(t2_3-float64(0x1p+00))
+		t11_0, t11_1, t11_2, t11_3 := WhereF64(t8_0, t9_0, t10_0), WhereF64(t8_1, t9_1, t10_1), WhereF64(t8_2, t9_2, t10_2), WhereF64(t8_3, t9_3, t10_3)
+		t12_0, t12_1, t12_2, t12_3 := WhereF64(t5_0, t2_0, t11_0), WhereF64(t5_1, t2_1, t11_1), WhereF64(t5_2, t2_2, t11_2), WhereF64(t5_3, t2_3, t11_3)
+		t13_0, t13_1, t13_2, t13_3 := float64(t2_0+float64(0x1p+00)), float64(t2_1+float64(0x1p+00)), float64(t2_2+float64(0x1p+00)), float64(t2_3+float64(0x1p+00))
+		t14_0, t14_1, t14_2, t14_3 := WhereF64(t8_0, t2_0, t13_0), WhereF64(t8_1, t2_1, t13_1), WhereF64(t8_2, t2_2, t13_2), WhereF64(t8_3, t2_3, t13_3)
+		t15_0, t15_1, t15_2, t15_3 := WhereF64(t5_0, float64(0x1p+00), t14_0), WhereF64(t5_1, float64(0x1p+00), t14_1), WhereF64(t5_2, float64(0x1p+00), t14_2), WhereF64(t5_3, float64(0x1p+00), t14_3)
+		t16_0, t16_1, t16_2, t16_3 := float64(t12_0/t15_0), float64(t12_1/t15_1), float64(t12_2/t15_2), float64(t12_3/t15_3)
+		t17_0, t17_1, t17_2, t17_3 := WhereF64(t8_0, float64(0x1p+00), float64(0x1p-01)), WhereF64(t8_1, float64(0x1p+00), float64(0x1p-01)), WhereF64(t8_2, float64(0x1p+00), float64(0x1p-01)), WhereF64(t8_3, float64(0x1p+00), float64(0x1p-01))
+		t18_0, t18_1, t18_2, t18_3 := WhereF64(t5_0, float64(0x0p+00), t17_0), WhereF64(t5_1, float64(0x0p+00), t17_1), WhereF64(t5_2, float64(0x0p+00), t17_2), WhereF64(t5_3, float64(0x0p+00), t17_3)
+		t19_0, t19_1, t19_2, t19_3 := float64(t16_0*t16_0), float64(t16_1*t16_1), float64(t16_2*t16_2), float64(t16_3*t16_3)
+		t20_0, t20_1, t20_2, t20_3 := float64(float64(-0x1.123bd1861336cp-07)*t19_0), float64(float64(-0x1.123bd1861336cp-07)*t19_1), float64(float64(-0x1.123bd1861336cp-07)*t19_2), float64(float64(-0x1.123bd1861336cp-07)*t19_3)
+		t21_0, t21_1, t21_2, t21_3 := float64(t20_0+float64(0x1.83a387c3f7a75p-06)), float64(t20_1+float64(0x1.83a387c3f7a75p-06)), float64(t20_2+float64(0x1.83a387c3f7a75p-06)), float64(t20_3+float64(0x1.83a387c3f7a75p-06))
+		t22_0, t22_1, t22_2, t22_3 := float64(t21_0*t19_0), float64(t21_1*t19_1), float64(t21_2*t19_2), float64(t21_3*t19_3)
+		t23_0, t23_1, t23_2, t23_3 := float64(t22_0+float64(-0x1.301969efaf75fp-05)), float64(t22_1+float64(-0x1.301969efaf75fp-05)), float64(t22_2+float64(-0x1.301969efaf75fp-05)), float64(t22_3+float64(-0x1.301969efaf75fp-05))
+		t24_0, t24_1, t24_2, t24_3 := float64(t23_0*t19_0), float64(t23_1*t19_1), float64(t23_2*t19_2), float64(t23_3*t19_3)
+		t25_0, t25_1, t25_2, t25_3 := float64(t24_0+float64(0x1.77f9a75366c8ep-05)), float64(t24_1+float64(0x1.77f9a75366c8ep-05)), float64(t24_2+float64(0x1.77f9a75366c8ep-05)), float64(t24_3+float64(0x1.77f9a75366c8ep-05))
+		t26_0, t26_1, t26_2, t26_3 := float64(t25_0*t19_0), float64(t25_1*t19_1), float64(t25_2*t19_2), float64(t25_3*t19_3)
+		t27_0, t27_1, t27_2, t27_3 := float64(t26_0+float64(-0x1.ac71b953ca6fbp-05)), float64(t26_1+float64(-0x1.ac71b953ca6fbp-05)), float64(t26_2+float64(-0x1.ac71b953ca6fbp-05)), float64(t26_3+float64(-0x1.ac71b953ca6fbp-05))
+		t28_0, t28_1, t28_2, t28_3 := float64(t27_0*t19_0), float64(t27_1*t19_1), float64(t27_2*t19_2), float64(t27_3*t19_3)
+		t29_0, t29_1, t29_2, t29_3 := float64(t28_0+float64(0x1.e1829a6e994e9p-05)), float64(t28_1+float64(0x1.e1829a6e994e9p-05)), float64(t28_2+float64(0x1.e1829a6e994e9p-05)), float64(t28_3+float64(0x1.e1829a6e994e9p-05))
+		t30_0, t30_1, t30_2, t30_3 := float64(t29_0*t19_0), float64(t29_1*t19_1), float64(t29_2*t19_2), float64(t29_3*t19_3)
+		t31_0, t31_1, t31_2, t31_3 := float64(t30_0+float64(-0x1.110c6c1896284p-04)), float64(t30_1+float64(-0x1.110c6c1896284p-04)), float64(t30_2+float64(-0x1.110c6c1896284p-04)), float64(t30_3+float64(-0x1.110c6c1896284p-04))
+		t32_0, t32_1, t32_2, t32_3 := float64(t31_0*t19_0), float64(t31_1*t19_1), float64(t31_2*t19_2), float64(t31_3*t19_3)
+		t33_0, t33_1, t33_2, t33_3 := float64(t32_0+float64(0x1.3b1360210288cp-04)), float64(t32_1+float64(0x1.3b1360210288cp-04)), float64(t32_2+float64(0x1.3b1360210288cp-04)), float64(t32_3+float64(0x1.3b1360210288cp-04))
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0*t19_0), float64(t33_1*t19_1), float64(t33_2*t19_2), float64(t33_3*t19_3)
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0+float64(-0x1.745d1384a6f27p-04)), float64(t34_1+float64(-0x1.745d1384a6f27p-04)), float64(t34_2+float64(-0x1.745d1384a6f27p-04)), float64(t34_3+float64(-0x1.745d1384a6f27p-04))
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0*t19_0), float64(t35_1*t19_1), float64(t35_2*t19_2), float64(t35_3*t19_3)
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0+float64(0x1.c71c71aa6d1a8p-04)), float64(t36_1+float64(0x1.c71c71aa6d1a8p-04)), float64(t36_2+float64(0x1.c71c71aa6d1a8p-04)), float64(t36_3+float64(0x1.c71c71aa6d1a8p-04))
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0*t19_0), float64(t37_1*t19_1), float64(t37_2*t19_2), float64(t37_3*t19_3)
+		t39_0, t39_1, t39_2, t39_3 := float64(t38_0+float64(-0x1.2492492451828p-03)), float64(t38_1+float64(-0x1.2492492451828p-03)), float64(t38_2+float64(-0x1.2492492451828p-03)), float64(t38_3+float64(-0x1.2492492451828p-03))
+		t40_0, t40_1, t40_2, t40_3 := float64(t39_0*t19_0), float64(t39_1*t19_1), float64(t39_2*t19_2), float64(t39_3*t19_3)
+		t41_0, t41_1, t41_2, t41_3 := float64(t40_0+float64(0x1.9999999999061p-03)), float64(t40_1+float64(0x1.9999999999061p-03)), float64(t40_2+float64(0x1.9999999999061p-03)), float64(t40_3+float64(0x1.9999999999061p-03))
+		t42_0, t42_1, t42_2, t42_3 := float64(t41_0*t19_0), float64(t41_1*t19_1), float64(t41_2*t19_2), float64(t41_3*t19_3)
+		t43_0, t43_1, t43_2, t43_3 := float64(t42_0+float64(-0x1.5555555555552p-02)), float64(t42_1+float64(-0x1.5555555555552p-02)), float64(t42_2+float64(-0x1.5555555555552p-02)), float64(t42_3+float64(-0x1.5555555555552p-02))
+		t44_0, t44_1, t44_2, t44_3 := float64(t16_0*t19_0), float64(t16_1*t19_1), float64(t16_2*t19_2), float64(t16_3*t19_3)
+		t45_0, t45_1, t45_2, t45_3 := float64(t18_0*float64(0x1.1a62633145c07p-54)), float64(t18_1*float64(0x1.1a62633145c07p-54)), float64(t18_2*float64(0x1.1a62633145c07p-54)), float64(t18_3*float64(0x1.1a62633145c07p-54))
+		t46_0, t46_1, t46_2, t46_3 := float64(t44_0*t43_0), float64(t44_1*t43_1), float64(t44_2*t43_2), float64(t44_3*t43_3)
+		t47_0, t47_1, t47_2, t47_3 := float64(t46_0+t45_0), float64(t46_1+t45_1), float64(t46_2+t45_2), float64(t46_3+t45_3)
+		t48_0, t48_1, t48_2, t48_3 := float64(t16_0+t47_0), float64(t16_1+t47_1), float64(t16_2+t47_2), float64(t16_3+t47_3)
+		t49_0, t49_1, t49_2, t49_3 := float64(t18_0*float64(0x1.921fb54442d18p+00)), float64(t18_1*float64(0x1.921fb54442d18p+00)), float64(t18_2*float64(0x1.921fb54442d18p+00)), float64(t18_3*float64(0x1.921fb54442d18p+00))
+		t50_0, t50_1, t50_2, t50_3 := float64(t49_0+t48_0), float64(t49_1+t48_1), float64(t49_2+t48_2), float64(t49_3+t48_3)
+		t51_0, t51_1, t51_2, t51_3 := math.Float64bits(t50_0), math.Float64bits(t50_1), math.Float64bits(t50_2), math.Float64bits(t50_3)
+		t52_0, t52_1, t52_2, t52_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t53_0, t53_1, t53_2, t53_3 := uint64(t52_0&uint64(9223372036854775808)), uint64(t52_1&uint64(9223372036854775808)), uint64(t52_2&uint64(9223372036854775808)), uint64(t52_3&uint64(9223372036854775808))
+		t54_0, t54_1, t54_2, t54_3 := uint64(t51_0^t53_0), uint64(t51_1^t53_1), uint64(t51_2^t53_2), uint64(t51_3^t53_3)
+		t55_0, t55_1, t55_2, t55_3 := math.Float64frombits(t54_0), math.Float64frombits(t54_1), math.Float64frombits(t54_2), math.Float64frombits(t54_3)
+		r[0] = t55_0
+		r[1] = t55_1
+		r[2] = t55_2
+		r[3] = t55_3
 	}
 }
 
 func loopAtan2F64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
+	if n == 1 {
+		r, a, b := lanes[float64](r, 0), lanes[float64](a, 0), lanes[float64](b, 0)
 		r[0] = Atan2F64(a[0], b[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a, b := lanes[float64](r, i), lanes[float64](a, i), lanes[float64](b, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint64(t0_0&^uint64(9223372036854775808)), uint64(t0_1&^uint64(9223372036854775808)), uint64(t0_2&^uint64(9223372036854775808)), uint64(t0_3&^uint64(9223372036854775808))
+		t2_0, t2_1, t2_2, t2_3 := math.Float64frombits(t1_0), math.Float64frombits(t1_1), math.Float64frombits(t1_2), math.Float64frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := math.Float64bits(b[0]), math.Float64bits(b[1]), math.Float64bits(b[2]), math.Float64bits(b[3])
+		t4_0, t4_1, t4_2, t4_3 := uint64(t3_0&^uint64(9223372036854775808)), uint64(t3_1&^uint64(9223372036854775808)), uint64(t3_2&^uint64(9223372036854775808)), uint64(t3_3&^uint64(9223372036854775808))
+		t5_0, t5_1, t5_2, t5_3 := math.Float64frombits(t4_0), math.Float64frombits(t4_1), math.Float64frombits(t4_2), math.Float64frombits(t4_3)
+		t6_0, t6_1, t6_2, t6_3 := bool(t2_0 == t5_0), bool(t2_1 == t5_1), bool(t2_2 == t5_2), bool(t2_3 == t5_3)
+		t7_0, t7_1, t7_2, t7_3 := bit(t6_0), bit(t6_1), bit(t6_2), bit(t6_3)
+		t8_0, t8_1, t8_2, t8_3 := bool(a[0] == float64(0x0p+00)), bool(a[1] == float64(0x0p+00)), bool(a[2] == float64(0x0p+00)), bool(a[3] == float64(0x0p+00))
+		t9_0, t9_1, t9_2, t9_3 := bit(t8_0), bit(t8_1), bit(t8_2), bit(t8_3)
+		t10_0, t10_1, t10_2, t10_3 := WhereF64(t9_0, float64(0x0p+00), float64(0x1p+00)), WhereF64(t9_1, float64(0x0p+00), float64(0x1p+00)), WhereF64(t9_2, float64(0x0p+00), float64(0x1p+00)), WhereF64(t9_3, float64(0x0p+00), float64(0x1p+00))
+		t11_0, t11_1, t11_2, t11_3 := float64(a[0]/b[0]), float64(a[1]/b[1]), float64(a[2]/b[2]), float64(a[3]/b[3])
+		t12_0, t12_1, t12_2, t12_3 := math.Float64bits(t11_0), math.Float64bits(t11_1), math.Float64bits(t11_2), math.Float64bits(t11_3)
+		t13_0, t13_1, t13_2, t13_3 := uint64(t12_0&^uint64(9223372036854775808)), uint64(t12_1&^uint64(9223372036854775808)), uint64(t12_2&^uint64(9223372036854775808)), uint64(t12_3&^uint64(9223372036854775808))
+		t14_0, t14_1, t14_2, t14_3 := math.Float64frombits(t13_0), math.Float64frombits(t13_1), math.Float64frombits(t13_2), math.Float64frombits(t13_3)
+		t15_0, t15_1, t15_2, t15_3 := WhereF64(t7_0, t10_0, t14_0), WhereF64(t7_1, t10_1, t14_1), WhereF64(t7_2, t10_2, t14_2), WhereF64(t7_3, t10_3, t14_3)
+		t16_0, t16_1, t16_2, t16_3 := float64(t15_0+t15_0), float64(t15_1+t15_1), float64(t15_2+t15_2), float64(t15_3+t15_3)
+		t17_0, t17_1, t17_2, t17_3 := bool(t16_0 <= float64(0x1p+00)), bool(t16_1 <= float64(0x1p+00)), bool(t16_2 <= float64(0x1p+00)), bool(t16_3 <= float64(0x1p+00))
+		t18_0, t18_1, t18_2, t18_3 := bit(t17_0), bit(t17_1), bit(t17_2), bit(t17_3)
+		t19_0, t19_1, t19_2, t19_3 := float64(float64(0x1p+00)+float64(0x1p+00)), float64(float64(0x1p+00)+float64(0x1p+00)), float64(float64(0x1p+00)+float64(0x1p+00)), float64(float64(0x1p+00)+float64(0x1p+00))
+		t20_0, t20_1, t20_2, t20_3 := bool(t19_0 <= t15_0), bool(t19_1 <= t15_1), bool(t19_2 <= t15_2), bool(t19_3 <= t15_3)
+		t21_0, t21_1, t21_2, t21_3 := bit(t20_0), bit(t20_1), bit(t20_2), bit(t20_3)
+		t22_0, t22_1, t22_2, t22_3 := -float64(0x1p+00), -float64(0x1p+00), -float64(0x1p+00), -float64(0x1p+00)
+		t23_0, t23_1, t23_2, t23_3 := float64(t15_0-float64(0x1p+00)), float64(t15_1-float64(0x1p+00)), float64(t15_2-float64(0x1p+00)), float64(t15_3-float64(0x1p+00))
+		t24_0, t24_1, t24_2, t24_3 := WhereF64(t21_0, t22_0, t23_0), WhereF64(t21_1, t22_1, t23_1), WhereF64(t21_2, t22_2, t23_2), WhereF64(t21_3, t22_3, t23_3)
+		t25_0, t25_1, t25_2, t25_3 := WhereF64(t18_0, t15_0, t24_0), WhereF64(t18_1, t15_1, t24_1), WhereF64(t18_2, t15_2, t24_2), WhereF64(t18_3, t15_3, t24_3)
+		t26_0, t26_1, t26_2, t26_3 := float64(t15_0+float64(0x1p+00)), float64(t15_1+float64(0x1p+00)), float64(t15_2+float64(0x1p+00)), float64(t15_3+float64(0x1p+00))
+		t27_0, t27_1, t27_2, t27_3 := WhereF64(t21_0, t15_0, t26_0), WhereF64(t21_1, t15_1, t26_1), WhereF64(t21_2, t15_2, t26_2), WhereF64(t21_3, t15_3, t26_3)
+		t28_0, t28_1, t28_2, t28_3 := WhereF64(t18_0, float64(0x1p+00), t27_0), WhereF64(t18_1, float64(0x1p+00), t27_1), WhereF64(t18_2, float64(0x1p+00), t27_2), WhereF64(t18_3, float64(0x1p+00), t27_3)
+		t29_0, t29_1, t29_2, t29_3 := float64(t25_0/t28_0), float64(t25_1/t28_1), float64(t25_2/t28_2), float64(t25_3/t28_3)
+		t30_0, t30_1, t30_2, t30_3 := WhereF64(t21_0, float64(0x1p+00), float64(0x1p-01)), WhereF64(t21_1, float64(0x1p+00), float64(0x1p-01)), WhereF64(t21_2, float64(0x1p+00), float64(0x1p-01)), WhereF64(t21_3, float64(0x1p+00), float64(0x1p-01))
+		t31_0, t31_1, t31_2, t31_3 := WhereF64(t18_0, float64(0x0p+00), t30_0), WhereF64(t18_1, float64(0x0p+00), t30_1), WhereF64(t18_2, float64(0x0p+00), t30_2), WhereF64(t18_3, float64(0x0p+00), t30_3)
+		t32_0, t32_1, t32_2, t32_3 := float64(t29_0*t29_0), float64(t29_1*t29_1), float64(t29_2*t29_2), float64(t29_3*t29_3)
+		t33_0, t33_1, t33_2, t33_3 := float64(float64(-0x1.123bd1861336cp-07)*t32_0), float64(float64(-0x1.123bd1861336cp-07)*t32_1), float64(float64(-0x1.123bd1861336cp-07)*t32_2), float64(float64(-0x1.123bd1861336cp-07)*t32_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t33_0+float64(0x1.83a387c3f7a75p-06)), float64(t33_1+float64(0x1.83a387c3f7a75p-06)), float64(t33_2+float64(0x1.83a387c3f7a75p-06)), float64(t33_3+float64(0x1.83a387c3f7a75p-06))
+		t35_0, t35_1, t35_2, t35_3 := float64(t34_0*t32_0), float64(t34_1*t32_1), float64(t34_2*t32_2), float64(t34_3*t32_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0+float64(-0x1.301969efaf75fp-05)), float64(t35_1+float64(-0x1.301969efaf75fp-05)), float64(t35_2+float64(-0x1.301969efaf75fp-05)), float64(t35_3+float64(-0x1.301969efaf75fp-05))
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0*t32_0), float64(t36_1*t32_1), float64(t36_2*t32_2), float64(t36_3*t32_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0+float64(0x1.77f9a75366c8ep-05)), float64(t37_1+float64(0x1.77f9a75366c8ep-05)), float64(t37_2+float64(0x1.77f9a75366c8ep-05)), float64(t37_3+float64(0x1.77f9a75366c8ep-05))
+		t39_0, t39_1, t39_2, t39_3 := float64(t38_0*t32_0), float64(t38_1*t32_1), float64(t38_2*t32_2), float64(t38_3*t32_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t39_0+float64(-0x1.ac71b953ca6fbp-05)), float64(t39_1+float64(-0x1.ac71b953ca6fbp-05)), float64(t39_2+float64(-0x1.ac71b953ca6fbp-05)), float64(t39_3+float64(-0x1.ac71b953ca6fbp-05))
+		t41_0, t41_1, t41_2, t41_3 := float64(t40_0*t32_0), float64(t40_1*t32_1), float64(t40_2*t32_2), float64(t40_3*t32_3)
+		t42_0, t42_1, t42_2, t42_3 := float64(t41_0+float64(0x1.e1829a6e994e9p-05)), float64(t41_1+float64(0x1.e1829a6e994e9p-05)), float64(t41_2+float64(0x1.e1829a6e994e9p-05)), float64(t41_3+float64(0x1.e1829a6e994e9p-05))
+		t43_0, t43_1, t43_2, t43_3 := float64(t42_0*t32_0), float64(t42_1*t32_1), float64(t42_2*t32_2), float64(t42_3*t32_3)
+		t44_0, t44_1, t44_2, t44_3 := float64(t43_0+float64(-0x1.110c6c1896284p-04)), float64(t43_1+float64(-0x1.110c6c1896284p-04)), float64(t43_2+float64(-0x1.110c6c1896284p-04)), float64(t43_3+float64(-0x1.110c6c1896284p-04))
+		t45_0, t45_1, t45_2, t45_3 := float64(t44_0*t32_0), float64(t44_1*t32_1), float64(t44_2*t32_2), float64(t44_3*t32_3)
+		t46_0, t46_1, t46_2, t46_3 := float64(t45_0+float64(0x1.3b1360210288cp-04)), float64(t45_1+float64(0x1.3b1360210288cp-04)), float64(t45_2+float64(0x1.3b1360210288cp-04)), float64(t45_3+float64(0x1.3b1360210288cp-04))
+		t47_0, t47_1, t47_2, t47_3 := float64(t46_0*t32_0), float64(t46_1*t32_1), float64(t46_2*t32_2), float64(t46_3*t32_3)
+		t48_0, t48_1, t48_2, t48_3 := float64(t47_0+float64(-0x1.745d1384a6f27p-04)), float64(t47_1+float64(-0x1.745d1384a6f27p-04)), float64(t47_2+float64(-0x1.745d1384a6f27p-04)), float64(t47_3+float64(-0x1.745d1384a6f27p-04))
+		t49_0, t49_1, t49_2, t49_3 := float64(t48_0*t32_0), float64(t48_1*t32_1), float64(t48_2*t32_2), float64(t48_3*t32_3)
+		t50_0, t50_1, t50_2, t50_3 := float64(t49_0+float64(0x1.c71c71aa6d1a8p-04)), float64(t49_1+float64(0x1.c71c71aa6d1a8p-04)), float64(t49_2+float64(0x1.c71c71aa6d1a8p-04)), float64(t49_3+float64(0x1.c71c71aa6d1a8p-04))
+		t51_0, t51_1, t51_2, t51_3 := float64(t50_0*t32_0), float64(t50_1*t32_1), float64(t50_2*t32_2), float64(t50_3*t32_3)
+		t52_0, t52_1, t52_2, t52_3 := float64(t51_0+float64(-0x1.2492492451828p-03)), float64(t51_1+float64(-0x1.2492492451828p-03)), float64(t51_2+float64(-0x1.2492492451828p-03)), float64(t51_3+float64(-0x1.2492492451828p-03))
+		t53_0, t53_1, t53_2, t53_3 := float64(t52_0*t32_0), float64(t52_1*t32_1), float64(t52_2*t32_2), float64(t52_3*t32_3)
+		t54_0, t54_1, t54_2, t54_3 := float64(t53_0+float64(0x1.9999999999061p-03)), float64(t53_1+float64(0x1.9999999999061p-03)), float64(t53_2+float64(0x1.9999999999061p-03)), float64(t53_3+float64(0x1.9999999999061p-03))
+		t55_0, t55_1, t55_2, t55_3 := float64(t54_0*t32_0), float64(t54_1*t32_1), float64(t54_2*t32_2), float64(t54_3*t32_3)
+		t56_0, t56_1, t56_2, t56_3 := float64(t55_0+float64(-0x1.5555555555552p-02)), float64(t55_1+float64(-0x1.5555555555552p-02)), float64(t55_2+float64(-0x1.5555555555552p-02)), float64(t55_3+float64(-0x1.5555555555552p-02))
+		t57_0, t57_1, t57_2, t57_3 := float64(t29_0*t32_0), float64(t29_1*t32_1), float64(t29_2*t32_2), float64(t29_3*t32_3)
+		t58_0, t58_1, t58_2, t58_3 := float64(t31_0*float64(0x1.1a62633145c07p-54)), float64(t31_1*float64(0x1.1a62633145c07p-54)), float64(t31_2*float64(0x1.1a62633145c07p-54)), float64(t31_3*float64(0x1.1a62633145c07p-54))
+		t59_0, t59_1, t59_2, t59_3 := float64(t57_0*t56_0), float64(t57_1*t56_1), float64(t57_2*t56_2), float64(t57_3*t56_3)
+		t60_0, t60_1, t60_2, t60_3 := float64(t59_0+t58_0), float64(t59_1+t58_1), float64(t59_2+t58_2), float64(t59_3+t58_3)
+		t61_0, t61_1, t61_2, t61_3 := float64(t29_0+t60_0), float64(t29_1+t60_1), float64(t29_2+t60_2), float64(t29_3+t60_3)
+		t62_0, t62_1, t62_2, t62_3 := float64(t31_0*float64(0x1.921fb54442d18p+00)), float64(t31_1*float64(0x1.921fb54442d18p+00)), float64(t31_2*float64(0x1.921fb54442d18p+00)), float64(t31_3*float64(0x1.921fb54442d18p+00))
+		t63_0, t63_1, t63_2, t63_3 := float64(t62_0+t61_0), float64(t62_1+t61_1), float64(t62_2+t61_2), float64(t62_3+t61_3)
+		t64_0, t64_1, t64_2, t64_3 := math.Float64bits(b[0]), math.Float64bits(b[1]), math.Float64bits(b[2]), math.Float64bits(b[3])
+		t65_0, t65_1, t65_2, t65_3 := int64(t64_0), int64(t64_1), int64(t64_2), int64(t64_3)
+		t66_0, t66_1, t66_2, t66_3 := bool(t65_0 < int64(0)), bool(t65_1 < int64(0)), bool(t65_2 < int64(0)), bool(t65_3 < int64(0))
+		t67_0, t67_1, t67_2, t67_3 := bit(t66_0), bit(t66_1), bit(t66_2), bit(t66_3)
+		t68_0, t68_1, t68_2, t68_3 := float64(t63_0-float64(0x1.1a62633145c07p-53)), float64(t63_1-float64(0x1.1a62633145c07p-53)), float64(t63_2-float64(0x1.1a62633145c07p-53)), float64(t63_3-float64(0x1.1a62633145c07p-53))
+		t69_0, t69_1, t69_2, t69_3 := float64(float64(0x1.921fb54442d18p+01)-t68_0), float64(float64(0x1.921fb54442d18p+01)-t68_1), float64(float64(0x1.921fb54442d18p+01)-t68_2), float64(float64(0x1.921fb54442d18p+01)-t68_3)
+		t70_0, t70_1, t70_2, t70_3 := WhereF64(t67_0, t69_0, t63_0), WhereF64(t67_1, t69_1, t63_1), WhereF64(t67_2, t69_2, t63_2), WhereF64(t67_3, t69_3, t63_3)
+		t71_0, t71_1, t71_2, t71_3 := math.Float64bits(t70_0), math.Float64bits(t70_1), math.Float64bits(t70_2), math.Float64bits(t70_3)
+		t72_0, t72_1, t72_2, t72_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t73_0, t73_1, t73_2, t73_3 := uint64(t72_0&uint64(9223372036854775808)), uint64(t72_1&uint64(9223372036854775808)), uint64(t72_2&uint64(9223372036854775808)), uint64(t72_3&uint64(9223372036854775808))
+		t74_0, t74_1, t74_2, t74_3 := uint64(t71_0^t73_0), uint64(t71_1^t73_1), uint64(t71_2^t73_2), uint64(t71_3^t73_3)
+		t75_0, t75_1, t75_2, t75_3 := math.Float64frombits(t74_0), math.Float64frombits(t74_1), math.Float64frombits(t74_2), math.Float64frombits(t74_3)
+		r[0] = t75_0
+		r[1] = t75_1
+		r[2] = t75_2
+		r[3] = t75_3
 	}
 }
 
 func loopAsinF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = AsinF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint64(t0_0&^uint64(9223372036854775808)), uint64(t0_1&^uint64(9223372036854775808)), uint64(t0_2&^uint64(9223372036854775808)), uint64(t0_3&^uint64(9223372036854775808))
+		t2_0, t2_1, t2_2, t2_3 := math.Float64frombits(t1_0), math.Float64frombits(t1_1), math.Float64frombits(t1_2), math.Float64frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t4_0, t4_1, t4_2, t4_3 := uint64(t3_0&^uint64(9223372036854775808)), uint64(t3_1&^uint64(9223372036854775808)), uint64(t3_2&^uint64(9223372036854775808)), uint64(t3_3&^uint64(9223372036854775808))
+		t5_0, t5_1, t5_2, t5_3 := math.Float64frombits(t4_0), math.Float64frombits(t4_1), math.Float64frombits(t4_2), math.Float64frombits(t4_3)
+		t6_0, t6_1, t6_2, t6_3 := bool(t5_0 < float64(0x1p-01)), bool(t5_1 < float64(0x1p-01)), bool(t5_2 < float64(0x1p-01)), bool(t5_3 < float64(0x1p-01))
+		t7_0, t7_1, t7_2, t7_3 := bit(t6_0), bit(t6_1), bit(t6_2), bit(t6_3)
+		t8_0, t8_1, t8_2, t8_3 := float64(t5_0*t5_0), float64(t5_1*t5_1), float64(t5_2*t5_2), float64(t5_3*t5_3)
+		t9_0, t9_1, t9_2, t9_3 := float64(float64(0x1p+00)-t8_0), float64(float64(0x1p+00)-t8_1), float64(float64(0x1p+00)-t8_2), float64(float64(0x1p+00)-t8_3)
+		t10_0, t10_1, t10_2, t10_3 := float64(t5_0-float64(0x1p+00)), float64(t5_1-float64(0x1p+00)), float64(t5_2-float64(0x1p+00)), float64(t5_3-float64(0x1p+00))
+		t11_0, t11_1, t11_2, t11_3 := float64(float64(0x1p+00)-t5_0), float64(float64(0x1p+00)-t5_1), float64(float64(0x1p+00)-t5_2), float64(float64(0x1p+00)-t5_3)
+		t12_0, t12_1, t12_2, t12_3 := float64(float64(0x1p+00)-t5_0), float64(float64(0x1p+00)-t5_1), float64(float64(0x1p+00)-t5_2), float64(float64(0x1p+00)-t5_3)
+		t13_0, t13_1, t13_2, t13_3 := float64(float64(0x1p+01)*t12_0), float64(float64(0x1p+01)*t12_1), float64(float64(0x1p+01)*t12_2), float64(float64(0x1p+01)*t12_3)
+		t14_0, t14_1, t14_2, t14_3 := float64(t10_0*t11_0), float64(t10_1*t11_1), float64(t10_2*t11_2), float64(t10_3*t11_3)
+		t15_0, t15_1, t15_2, t15_3 := float64(t14_0+t13_0), float64(t14_1+t13_1), float64(t14_2+t13_2), float64(t14_3+t13_3)
+		t16_0, t16_1, t16_2, t16_3 := WhereF64(t7_0, t9_0, t15_0), WhereF64(t7_1, t9_1, t15_1), WhereF64(t7_2, t9_2, t15_2), WhereF64(t7_3, t9_3, t15_3)
+		t17_0, t17_1, t17_2, t17_3 := Sqrt[float64](t16_0), Sqrt[float64](t16_1), Sqrt[float64](t16_2), Sqrt[float64](t16_3)
+		t18_0, t18_1, t18_2, t18_3 := float64(t2_0+t2_0), float64(t2_1+t2_1), float64(t2_2+t2_2), float64(t2_3+t2_3)
+		t19_0, t19_1, t19_2, t19_3 := bool(t18_0 <= t17_0), bool(t18_1 <= t17_1), bool(t18_2 <= t17_2), bool(t18_3 <= t17_3)
+		t20_0, t20_1, t20_2, t20_3 := bit(t19_0), bit(t19_1), bit(t19_2), bit(t19_3)
+		t21_0, t21_1, t21_2, t21_3 := float64(t17_0+t17_0), float64(t17_1+t17_1), float64(t17_2+t17_2), float64(t17_3+t17_3)
+		t22_0, t22_1, t22_2, t22_3 := bool(t21_0 <= t2_0), bool(t21_1 <= t2_1), bool(t21_2 <= t2_2), bool(t21_3 <= t2_3)
+		t23_0, t23_1, t23_2, t23_3 := bit(t22_0), bit(t22_1), bit(t22_2), bit(t22_3)
+		t24_0, t24_1, t24_2, t24_3 := -t17_0, -t17_1, -t17_2, -t17_3
+		t25_0, t25_1, t25_2, t25_3 := float64(t2_0-t17_0), float64(t2_1-t17_1), float64(t2_2-t17_2), float64(t2_3-t17_3)
+		t26_0, t26_1, t26_2, t26_3 := WhereF64(t23_0, t24_0, t25_0), WhereF64(t23_1, t24_1, t25_1), WhereF64(t23_2, t24_2, t25_2), WhereF64(t23_3, t24_3, t25_3)
+		t27_0, t27_1, t27_2, t27_3 := WhereF64(t20_0, t2_0, t26_0), WhereF64(t20_1, t2_1, t26_1), WhereF64(t20_2, t2_2, t26_2), WhereF64(t20_3, t2_3, t26_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t2_0+t17_0), float64(t2_1+t17_1), float64(t2_2+t17_2), float64(t2_3+t17_3)
+		t29_0, t29_1, t29_2, t29_3 := WhereF64(t23_0, t2_0, t28_0), WhereF64(t23_1, t2_1, t28_1), WhereF64(t23_2, t2_2, t28_2), WhereF64(t23_3, t2_3, t28_3)
+		t30_0, t30_1, t30_2, t30_3 := WhereF64(t20_0, t17_0, t29_0), WhereF64(t20_1, t17_1, t29_1), WhereF64(t20_2, t17_2, t29_2), WhereF64(t20_3, t17_3, t29_3)
+		t31_0, t31_1, t31_2, t31_3 := float64(t27_0/t30_0), float64(t27_1/t30_1), float64(t27_2/t30_2), float64(t27_3/t30_3)
+		t32_0, t32_1, t32_2, t32_3 := WhereF64(t23_0, float64(0x1p+00), float64(0x1p-01)), WhereF64(t23_1, float64(0x1p+00), float64(0x1p-01)), WhereF64(t23_2, float64(0x1p+00), float64(0x1p-01)), WhereF64(t23_3, float64(0x1p+00), float64(0x1p-01))
+		t33_0, t33_1, t33_2, t33_3 := WhereF64(t20_0, float64(0x0p+00), t32_0), WhereF64(t20_1, float64(0x0p+00), t32_1), WhereF64(t20_2, float64(0x0p+00), t32_2), WhereF64(t20_3, float64(0x0p+00), t32_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t31_0*t31_0), float64(t31_1*t31_1), float64(t31_2*t31_2), float64(t31_3*t31_3)
+		t35_0, t35_1, t35_2, t35_3 := float64(float64(-0x1.123bd1861336cp-07)*t34_0), float64(float64(-0x1.123bd1861336cp-07)*t34_1), float64(float64(-0x1.123bd1861336cp-07)*t34_2), float64(float64(-0x1.123bd1861336cp-07)*t34_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0+float64(0x1.83a387c3f7a75p-06)), float64(t35_1+float64(0x1.83a387c3f7a75p-06)), float64(t35_2+float64(0x1.83a387c3f7a75p-06)), float64(t35_3+float64(0x1.83a387c3f7a75p-06))
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0*t34_0), float64(t36_1*t34_1), float64(t36_2*t34_2), float64(t36_3*t34_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0+float64(-0x1.301969efaf75fp-05)), float64(t37_1+float64(-0x1.301969efaf75fp-05)), float64(t37_2+float64(-0x1.301969efaf75fp-05)), float64(t37_3+float64(-0x1.301969efaf75fp-05))
+		t39_0, t39_1, t39_2, t39_3 := float64(t38_0*t34_0), float64(t38_1*t34_1), float64(t38_2*t34_2), float64(t38_3*t34_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t39_0+float64(0x1.77f9a75366c8ep-05)), float64(t39_1+float64(0x1.77f9a75366c8ep-05)), float64(t39_2+float64(0x1.77f9a75366c8ep-05)), float64(t39_3+float64(0x1.77f9a75366c8ep-05))
+		t41_0, t41_1, t41_2, t41_3 := float64(t40_0*t34_0), float64(t40_1*t34_1), float64(t40_2*t34_2), float64(t40_3*t34_3)
+		t42_0, t42_1, t42_2, t42_3 := float64(t41_0+float64(-0x1.ac71b953ca6fbp-05)), float64(t41_1+float64(-0x1.ac71b953ca6fbp-05)), float64(t41_2+float64(-0x1.ac71b953ca6fbp-05)), float64(t41_3+float64(-0x1.ac71b953ca6fbp-05))
+		t43_0, t43_1, t43_2, t43_3 := float64(t42_0*t34_0), float64(t42_1*t34_1), float64(t42_2*t34_2), float64(t42_3*t34_3)
+		t44_0, t44_1, t44_2, t44_3 := float64(t43_0+float64(0x1.e1829a6e994e9p-05)), float64(t43_1+float64(0x1.e1829a6e994e9p-05)), float64(t43_2+float64(0x1.e1829a6e994e9p-05)), float64(t43_3+float64(0x1.e1829a6e994e9p-05))
+		t45_0, t45_1, t45_2, t45_3 := float64(t44_0*t34_0), float64(t44_1*t34_1), float64(t44_2*t34_2), float64(t44_3*t34_3)
+		t46_0, t46_1, t46_2, t46_3 := float64(t45_0+float64(-0x1.110c6c1896284p-04)), float64(t45_1+float64(-0x1.110c6c1896284p-04)), float64(t45_2+float64(-0x1.110c6c1896284p-04)), float64(t45_3+float64(-0x1.110c6c1896284p-04))
+		t47_0, t47_1, t47_2, t47_3 := float64(t46_0*t34_0), float64(t46_1*t34_1), float64(t46_2*t34_2), float64(t46_3*t34_3)
+		t48_0, t48_1, t48_2, t48_3 := float64(t47_0+float64(0x1.3b1360210288cp-04)), float64(t47_1+float64(0x1.3b1360210288cp-04)), float64(t47_2+float64(0x1.3b1360210288cp-04)), float64(t47_3+float64(0x1.3b1360210288cp-04))
+		t49_0, t49_1, t49_2, t49_3 := float64(t48_0*t34_0), float64(t48_1*t34_1), float64(t48_2*t34_2), float64(t48_3*t34_3)
+		t50_0, t50_1, t50_2, t50_3 := float64(t49_0+float64(-0x1.745d1384a6f27p-04)), float64(t49_1+float64(-0x1.745d1384a6f27p-04)), float64(t49_2+float64(-0x1.745d1384a6f27p-04)), float64(t49_3+float64(-0x1.745d1384a6f27p-04))
+		t51_0, t51_1, t51_2, t51_3 := float64(t50_0*t34_0), float64(t50_1*t34_1), float64(t50_2*t34_2), float64(t50_3*t34_3)
+		t52_0, t52_1, t52_2, t52_3 := float64(t51_0+float64(0x1.c71c71aa6d1a8p-04)), float64(t51_1+float64(0x1.c71c71aa6d1a8p-04)), float64(t51_2+float64(0x1.c71c71aa6d1a8p-04)), float64(t51_3+float64(0x1.c71c71aa6d1a8p-04))
+		t53_0, t53_1, t53_2, t53_3 := float64(t52_0*t34_0), float64(t52_1*t34_1), float64(t52_2*t34_2), float64(t52_3*t34_3)
+		t54_0, t54_1, t54_2, t54_3 := float64(t53_0+float64(-0x1.2492492451828p-03)), float64(t53_1+float64(-0x1.2492492451828p-03)), float64(t53_2+float64(-0x1.2492492451828p-03)), float64(t53_3+float64(-0x1.2492492451828p-03))
+		t55_0, t55_1, t55_2, t55_3 := float64(t54_0*t34_0), float64(t54_1*t34_1), float64(t54_2*t34_2), float64(t54_3*t34_3)
+		t56_0, t56_1, t56_2, t56_3 := float64(t55_0+float64(0x1.9999999999061p-03)), float64(t55_1+float64(0x1.9999999999061p-03)), float64(t55_2+float64(0x1.9999999999061p-03)), float64(t55_3+float64(0x1.9999999999061p-03))
+		t57_0, t57_1, t57_2, t57_3 := float64(t56_0*t34_0), float64(t56_1*t34_1), float64(t56_2*t34_2), float64(t56_3*t34_3)
+		t58_0, t58_1, t58_2, t58_3 := float64(t57_0+float64(-0x1.5555555555552p-02)), float64(t57_1+float64(-0x1.5555555555552p-02)), float64(t57_2+float64(-0x1.5555555555552p-02)), float64(t57_3+float64(-0x1.5555555555552p-02))
+		t59_0, t59_1, t59_2, t59_3 := float64(t31_0*t34_0), float64(t31_1*t34_1), float64(t31_2*t34_2), float64(t31_3*t34_3)
+		t60_0, t60_1, t60_2, t60_3 := float64(t33_0*float64(0x1.1a62633145c07p-54)), float64(t33_1*float64(0x1.1a62633145c07p-54)), float64(t33_2*float64(0x1.1a62633145c07p-54)), float64(t33_3*float64(0x1.1a62633145c07p-54))
+		t61_0, t61_1, t61_2, t61_3 := float64(t59_0*t58_0), float64(t59_1*t58_1), float64(t59_2*t58_2), float64(t59_3*t58_3)
+		t62_0, t62_1, t62_2, t62_3 := float64(t61_0+t60_0), float64(t61_1+t60_1), float64(t61_2+t60_2), float64(t61_3+t60_3)
+		t63_0, t63_1, t63_2, t63_3 := float64(t31_0+t62_0), float64(t31_1+t62_1), float64(t31_2+t62_2), float64(t31_3+t62_3)
+		t64_0, t64_1, t64_2, t64_3 := float64(t33_0*float64(0x1.921fb54442d18p+00)), float64(t33_1*float64(0x1.921fb54442d18p+00)), float64(t33_2*float64(0x1.921fb54442d18p+00)), float64(t33_3*float64(0x1.921fb54442d18p+00))
+		t65_0, t65_1, t65_2, t65_3 := float64(t64_0+t63_0), float64(t64_1+t63_1), float64(t64_2+t63_2), float64(t64_3+t63_3)
+		t66_0, t66_1, t66_2, t66_3 := math.Float64bits(t65_0), math.Float64bits(t65_1), math.Float64bits(t65_2), math.Float64bits(t65_3)
+		t67_0, t67_1, t67_2, t67_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t68_0, t68_1, t68_2, t68_3 := uint64(t67_0&uint64(9223372036854775808)), uint64(t67_1&uint64(9223372036854775808)), uint64(t67_2&uint64(9223372036854775808)), uint64(t67_3&uint64(9223372036854775808))
+		t69_0, t69_1, t69_2, t69_3 := uint64(t66_0^t68_0), uint64(t66_1^t68_1), uint64(t66_2^t68_2), uint64(t66_3^t68_3)
+		t70_0, t70_1, t70_2, t70_3 := math.Float64frombits(t69_0), math.Float64frombits(t69_1), math.Float64frombits(t69_2), math.Float64frombits(t69_3)
+		r[0] = t70_0
+		r[1] = t70_1
+		r[2] = t70_2
+		r[3] = t70_3
 	}
 }
 
 func loopAcosF64(n int, r, a, b, c unsafe.Pointer) {
-	for i := 0; i < n; i += 1 {
-		r, a := lanes[float64](r, i), lanes[float64](a, i)
+	if n == 1 {
+		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
 		r[0] = AcosF64(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float64](r, i), lanes[float64](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint64(t0_0&^uint64(9223372036854775808)), uint64(t0_1&^uint64(9223372036854775808)), uint64(t0_2&^uint64(9223372036854775808)), uint64(t0_3&^uint64(9223372036854775808))
+		t2_0, t2_1, t2_2, t2_3 := math.Float64frombits(t1_0), math.Float64frombits(t1_1), math.Float64frombits(t1_2), math.Float64frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := bool(t2_0 < float64(0x1p-01)), bool(t2_1 < float64(0x1p-01)), bool(t2_2 < float64(0x1p-01)), bool(t2_3 < float64(0x1p-01))
+		t4_0, t4_1, t4_2, t4_3 := bit(t3_0), bit(t3_1), bit(t3_2), bit(t3_3)
+		t5_0, t5_1, t5_2, t5_3 := float64(t2_0*t2_0), float64(t2_1*t2_1), float64(t2_2*t2_2), float64(t2_3*t2_3)
+		t6_0, t6_1, t6_2, t6_3 := float64(float64(0x1p+00)-t5_0), float64(float64(0x1p+00)-t5_1), float64(float64(0x1p+00)-t5_2), float64(float64(0x1p+00)-t5_3)
+		t7_0, t7_1, t7_2, t7_3 := float64(t2_0-float64(0x1p+00)), float64(t2_1-float64(0x1p+00)), float64(t2_2-float64(0x1p+00)), float64(t2_3-float64(0x1p+00))
+		t8_0, t8_1, t8_2, t8_3 := float64(float64(0x1p+00)-t2_0), float64(float64(0x1p+00)-t2_1), float64(float64(0x1p+00)-t2_2), float64(float64(0x1p+00)-t2_3)
+		t9_0, t9_1, t9_2, t9_3 := float64(float64(0x1p+00)-t2_0), float64(float64(0x1p+00)-t2_1), float64(float64(0x1p+00)-t2_2), float64(float64(0x1p+00)-t2_3)
+		t10_0, t10_1, t10_2, t10_3 := float64(float64(0x1p+01)*t9_0), float64(float64(0x1p+01)*t9_1), float64(float64(0x1p+01)*t9_2), float64(float64(0x1p+01)*t9_3)
+		t11_0, t11_1, t11_2, t11_3 := float64(t7_0*t8_0), float64(t7_1*t8_1), float64(t7_2*t8_2), float64(t7_3*t8_3)
+		t12_0, t12_1, t12_2, t12_3 := float64(t11_0+t10_0), float64(t11_1+t10_1), float64(t11_2+t10_2), float64(t11_3+t10_3)
+		t13_0, t13_1, t13_2, t13_3 := WhereF64(t4_0, t6_0, t12_0), WhereF64(t4_1, t6_1, t12_1), WhereF64(t4_2, t6_2, t12_2), WhereF64(t4_3, t6_3, t12_3)
+		t14_0, t14_1, t14_2, t14_3 := Sqrt[float64](t13_0), Sqrt[float64](t13_1), Sqrt[float64](t13_2), Sqrt[float64](t13_3)
+		t15_0, t15_1, t15_2, t15_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t16_0, t16_1, t16_2, t16_3 := uint64(t15_0&^uint64(9223372036854775808)), uint64(t15_1&^uint64(9223372036854775808)), uint64(t15_2&^uint64(9223372036854775808)), uint64(t15_3&^uint64(9223372036854775808))
+		t17_0, t17_1, t17_2, t17_3 := math.Float64frombits(t16_0), math.Float64frombits(t16_1), math.Float64frombits(t16_2), math.Float64frombits(t16_3)
+		t18_0, t18_1, t18_2, t18_3 := float64(t14_0+t14_0), float64(t14_1+t14_1), float64(t14_2+t14_2), float64(t14_3+t14_3)
+		t19_0, t19_1, t19_2, t19_3 := bool(t18_0 <= t17_0), bool(t18_1 <= t17_1), bool(t18_2 <= t17_2), bool(t18_3 <= t17_3)
+		t20_0, t20_1, t20_2, t20_3 := bit(t19_0), bit(t19_1), bit(t19_2), bit(t19_3)
+		t21_0, t21_1, t21_2, t21_3 := float64(t17_0+t17_0), float64(t17_1+t17_1), float64(t17_2+t17_2), float64(t17_3+t17_3)
+		t22_0, t22_1, t22_2, t22_3 := bool(t21_0 <= t14_0), bool(t21_1 <= t14_1), bool(t21_2 <= t14_2), bool(t21_3 <= t14_3)
+		t23_0, t23_1, t23_2, t23_3 := bit(t22_0), bit(t22_1), bit(t22_2), bit(t22_3)
+		t24_0, t24_1, t24_2, t24_3 := -t17_0, -t17_1, -t17_2, -t17_3
+		t25_0, t25_1, t25_2, t25_3 := float64(t14_0-t17_0), float64(t14_1-t17_1), float64(t14_2-t17_2), float64(t14_3-t17_3)
+		t26_0, t26_1, t26_2, t26_3 := WhereF64(t23_0, t24_0, t25_0), WhereF64(t23_1, t24_1, t25_1), WhereF64(t23_2, t24_2, t25_2), WhereF64(t23_3, t24_3, t25_3)
+		t27_0, t27_1, t27_2, t27_3 := WhereF64(t20_0, t14_0, t26_0), WhereF64(t20_1, t14_1, t26_1), WhereF64(t20_2, t14_2, t26_2), WhereF64(t20_3, t14_3, t26_3)
+		t28_0, t28_1, t28_2, t28_3 := float64(t14_0+t17_0), float64(t14_1+t17_1), float64(t14_2+t17_2), float64(t14_3+t17_3)
+		t29_0, t29_1, t29_2, t29_3 := WhereF64(t23_0, t14_0, t28_0), WhereF64(t23_1, t14_1, t28_1), WhereF64(t23_2, t14_2, t28_2), WhereF64(t23_3, t14_3, t28_3)
+		t30_0, t30_1, t30_2, t30_3 := WhereF64(t20_0, t17_0, t29_0), WhereF64(t20_1, t17_1, t29_1), WhereF64(t20_2, t17_2, t29_2), WhereF64(t20_3, t17_3, t29_3)
+		t31_0, t31_1, t31_2, t31_3 := float64(t27_0/t30_0), float64(t27_1/t30_1), float64(t27_2/t30_2), float64(t27_3/t30_3)
+		t32_0, t32_1, t32_2, t32_3 := WhereF64(t23_0, float64(0x1p+00), float64(0x1p-01)), WhereF64(t23_1, float64(0x1p+00), float64(0x1p-01)), WhereF64(t23_2, float64(0x1p+00), float64(0x1p-01)), WhereF64(t23_3, float64(0x1p+00), float64(0x1p-01))
+		t33_0, t33_1, t33_2, t33_3 := WhereF64(t20_0, float64(0x0p+00), t32_0), WhereF64(t20_1, float64(0x0p+00), t32_1), WhereF64(t20_2, float64(0x0p+00), t32_2), WhereF64(t20_3, float64(0x0p+00), t32_3)
+		t34_0, t34_1, t34_2, t34_3 := float64(t31_0*t31_0), float64(t31_1*t31_1), float64(t31_2*t31_2), float64(t31_3*t31_3)
+		t35_0, t35_1, t35_2, t35_3 := float64(float64(-0x1.123bd1861336cp-07)*t34_0), float64(float64(-0x1.123bd1861336cp-07)*t34_1), float64(float64(-0x1.123bd1861336cp-07)*t34_2), float64(float64(-0x1.123bd1861336cp-07)*t34_3)
+		t36_0, t36_1, t36_2, t36_3 := float64(t35_0+float64(0x1.83a387c3f7a75p-06)), float64(t35_1+float64(0x1.83a387c3f7a75p-06)), float64(t35_2+float64(0x1.83a387c3f7a75p-06)), float64(t35_3+float64(0x1.83a387c3f7a75p-06))
+		t37_0, t37_1, t37_2, t37_3 := float64(t36_0*t34_0), float64(t36_1*t34_1), float64(t36_2*t34_2), float64(t36_3*t34_3)
+		t38_0, t38_1, t38_2, t38_3 := float64(t37_0+float64(-0x1.301969efaf75fp-05)), float64(t37_1+float64(-0x1.301969efaf75fp-05)), float64(t37_2+float64(-0x1.301969efaf75fp-05)), float64(t37_3+float64(-0x1.301969efaf75fp-05))
+		t39_0, t39_1, t39_2, t39_3 := float64(t38_0*t34_0), float64(t38_1*t34_1), float64(t38_2*t34_2), float64(t38_3*t34_3)
+		t40_0, t40_1, t40_2, t40_3 := float64(t39_0+float64(0x1.77f9a75366c8ep-05)), float64(t39_1+float64(0x1.77f9a75366c8ep-05)), float64(t39_2+float64(0x1.77f9a75366c8ep-05)), float64(t39_3+float64(0x1.77f9a75366c8ep-05))
+		t41_0, t41_1, t41_2, t41_3 := float64(t40_0*t34_0), float64(t40_1*t34_1), float64(t40_2*t34_2), float64(t40_3*t34_3)
+		t42_0, t42_1, t42_2, t42_3 := float64(t41_0+float64(-0x1.ac71b953ca6fbp-05)), float64(t41_1+float64(-0x1.ac71b953ca6fbp-05)), float64(t41_2+float64(-0x1.ac71b953ca6fbp-05)), float64(t41_3+float64(-0x1.ac71b953ca6fbp-05))
+		t43_0, t43_1, t43_2, t43_3 := float64(t42_0*t34_0), float64(t42_1*t34_1), float64(t42_2*t34_2), float64(t42_3*t34_3)
+		t44_0, t44_1, t44_2, t44_3 := float64(t43_0+float64(0x1.e1829a6e994e9p-05)), float64(t43_1+float64(0x1.e1829a6e994e9p-05)), float64(t43_2+float64(0x1.e1829a6e994e9p-05)), float64(t43_3+float64(0x1.e1829a6e994e9p-05))
+		t45_0, t45_1, t45_2, t45_3 := float64(t44_0*t34_0), float64(t44_1*t34_1), float64(t44_2*t34_2), float64(t44_3*t34_3)
+		t46_0, t46_1, t46_2, t46_3 := float64(t45_0+float64(-0x1.110c6c1896284p-04)), float64(t45_1+float64(-0x1.110c6c1896284p-04)), float64(t45_2+float64(-0x1.110c6c1896284p-04)), float64(t45_3+float64(-0x1.110c6c1896284p-04))
+		t47_0, t47_1, t47_2, t47_3 := float64(t46_0*t34_0), float64(t46_1*t34_1), float64(t46_2*t34_2), float64(t46_3*t34_3)
+		t48_0, t48_1, t48_2, t48_3 := float64(t47_0+float64(0x1.3b1360210288cp-04)), float64(t47_1+float64(0x1.3b1360210288cp-04)), float64(t47_2+float64(0x1.3b1360210288cp-04)), float64(t47_3+float64(0x1.3b1360210288cp-04))
+		t49_0, t49_1, t49_2, t49_3 := float64(t48_0*t34_0), float64(t48_1*t34_1), float64(t48_2*t34_2), float64(t48_3*t34_3)
+		t50_0, t50_1, t50_2, t50_3 := float64(t49_0+float64(-0x1.745d1384a6f27p-04)), float64(t49_1+float64(-0x1.745d1384a6f27p-04)), float64(t49_2+float64(-0x1.745d1384a6f27p-04)), float64(t49_3+float64(-0x1.745d1384a6f27p-04))
+		t51_0, t51_1, t51_2, t51_3 := float64(t50_0*t34_0), float64(t50_1*t34_1), float64(t50_2*t34_2), float64(t50_3*t34_3)
+		t52_0, t52_1, t52_2, t52_3 := float64(t51_0+float64(0x1.c71c71aa6d1a8p-04)), float64(t51_1+float64(0x1.c71c71aa6d1a8p-04)), float64(t51_2+float64(0x1.c71c71aa6d1a8p-04)), float64(t51_3+float64(0x1.c71c71aa6d1a8p-04))
+		t53_0, t53_1, t53_2, t53_3 := float64(t52_0*t34_0), float64(t52_1*t34_1), float64(t52_2*t34_2), float64(t52_3*t34_3)
+		t54_0, t54_1, t54_2, t54_3 := float64(t53_0+float64(-0x1.2492492451828p-03)), float64(t53_1+float64(-0x1.2492492451828p-03)), float64(t53_2+float64(-0x1.2492492451828p-03)), float64(t53_3+float64(-0x1.2492492451828p-03))
+		t55_0, t55_1, t55_2, t55_3 := float64(t54_0*t34_0), float64(t54_1*t34_1), float64(t54_2*t34_2), float64(t54_3*t34_3)
+		t56_0, t56_1, t56_2, t56_3 := float64(t55_0+float64(0x1.9999999999061p-03)), float64(t55_1+float64(0x1.9999999999061p-03)), float64(t55_2+float64(0x1.9999999999061p-03)), float64(t55_3+float64(0x1.9999999999061p-03))
+		t57_0, t57_1, t57_2, t57_3 := float64(t56_0*t34_0), float64(t56_1*t34_1), float64(t56_2*t34_2), float64(t56_3*t34_3)
+		t58_0, t58_1, t58_2, t58_3 := float64(t57_0+float64(-0x1.5555555555552p-02)), float64(t57_1+float64(-0x1.5555555555552p-02)), float64(t57_2+float64(-0x1.5555555555552p-02)), float64(t57_3+float64(-0x1.5555555555552p-02))
+		t59_0, t59_1, t59_2, t59_3 := float64(t31_0*t34_0), float64(t31_1*t34_1), float64(t31_2*t34_2), float64(t31_3*t34_3)
+		t60_0, t60_1, t60_2, t60_3 := float64(t33_0*float64(0x1.1a62633145c07p-54)), float64(t33_1*float64(0x1.1a62633145c07p-54)), float64(t33_2*float64(0x1.1a62633145c07p-54)), float64(t33_3*float64(0x1.1a62633145c07p-54))
+		t61_0, t61_1, t61_2, t61_3 := float64(t59_0*t58_0), float64(t59_1*t58_1), float64(t59_2*t58_2), float64(t59_3*t58_3)
+		t62_0, t62_1, t62_2, t62_3 := float64(t61_0+t60_0), float64(t61_1+t60_1), float64(t61_2+t60_2), float64(t61_3+t60_3)
+		t63_0, t63_1, t63_2, t63_3 := float64(t31_0+t62_0), float64(t31_1+t62_1), float64(t31_2+t62_2), float64(t31_3+t62_3)
+		t64_0, t64_1, t64_2, t64_3 := float64(t33_0*float64(0x1.921fb54442d18p+00)), float64(t33_1*float64(0x1.921fb54442d18p+00)), float64(t33_2*float64(0x1.921fb54442d18p+00)), float64(t33_3*float64(0x1.921fb54442d18p+00))
+		t65_0, t65_1, t65_2, t65_3 := float64(t64_0+t63_0), float64(t64_1+t63_1), float64(t64_2+t63_2), float64(t64_3+t63_3)
+		t66_0, t66_1, t66_2, t66_3 := math.Float64bits(a[0]), math.Float64bits(a[1]), math.Float64bits(a[2]), math.Float64bits(a[3])
+		t67_0, t67_1, t67_2, t67_3 := int64(t66_0), int64(t66_1), int64(t66_2), int64(t66_3)
+		t68_0, t68_1, t68_2, t68_3 := bool(t67_0 < int64(0)), bool(t67_1 < int64(0)), bool(t67_2 < int64(0)), bool(t67_3 < int64(0))
+		t69_0, t69_1, t69_2, t69_3 := bit(t68_0), bit(t68_1), bit(t68_2), bit(t68_3)
+		t70_0, t70_1, t70_2, t70_3 := float64(t65_0-float64(0x1.1a62633145c07p-53)), float64(t65_1-float64(0x1.1a62633145c07p-53)), float64(t65_2-float64(0x1.1a62633145c07p-53)), float64(t65_3-float64(0x1.1a62633145c07p-53))
+		t71_0, t71_1, t71_2, t71_3 := float64(float64(0x1.921fb54442d18p+01)-t70_0), float64(float64(0x1.921fb54442d18p+01)-t70_1), float64(float64(0x1.921fb54442d18p+01)-t70_2), float64(float64(0x1.921fb54442d18p+01)-t70_3)
+		t72_0, t72_1, t72_2, t72_3 := WhereF64(t69_0, t71_0, t65_0), WhereF64(t69_1, t71_1, t65_1), WhereF64(t69_2, t71_2, t65_2), WhereF64(t69_3, t71_3, t65_3)
+		r[0] = t72_0
+		r[1] = t72_1
+		r[2] = t72_2
+		r[3] = t72_3
 	}
 }

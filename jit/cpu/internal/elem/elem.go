@@ -6,7 +6,7 @@
 //
 //   - machine.go wraps single instructions, and machine.h is its twin in C;
 //   - host*.go may use all of Go, and native code calls back to run it: for functions that are rare;
-//   - the others keep to what derive translates, and avoid loops and tables so that C compilers can vectorise them.
+//   - the others keep to what derive can flatten into straight-line code, which C compilers vectorise.
 //
 // Each exported function is an operation, named as package op prints it and followed by its types, if it is not generic.
 // Bool is uint8, and uint16 is the bits of either 16-bit float. An operation that is costly only for odd arguments has
@@ -20,18 +20,30 @@ package elem
 
 import (
 	_ "embed"
+	"strings"
 	"unsafe"
 
 	"github.com/tdsl/tdsl/internal/dtype"
 )
 
-// The C for every operation that is not a Host one. Derived needs Machine before it.
 var (
 	//go:embed machine.h
-	Machine string
+	machine string
 	//go:embed derived.h
-	Derived string
+	derived string
 )
+
+// WithDefinitions puts before some C the operations that it names.
+func WithDefinitions(source string) string {
+	definitions := []string{machine}
+	for definition := range strings.SplitSeq(strings.ReplaceAll(derived, "\r", ""), "\n\n") {
+		head, _, _ := strings.Cut(definition, "(")
+		if name := head[strings.LastIndex(head, " ")+1:]; strings.Contains(source, name) {
+			definitions = append(definitions, definition)
+		}
+	}
+	return strings.Join(append(definitions, source), "\n")
+}
 
 // A Loop applies an operation to n lanes. It may touch up to Unroll lanes more.
 type Loop func(n int, result, a, b, c unsafe.Pointer)

@@ -45,6 +45,17 @@ func truncatedMod(a, b float64) float64 {
 	return signedF64(remainder, a)
 }
 
+// PowInt gives 0 for a negative exponent.
+func PowInt[T integer](base, exponent T) T {
+	power := T(bit(exponent >= 0))
+	for exponent > 0 {
+		power *= WhereInt(uint8(exponent&1), base, 1)
+		base *= base
+		exponent >>= 1
+	}
+	return power
+}
+
 // PowF64 needs a wide logarithm, since the exponential magnifies its error up to 745 times.
 func PowF64(x, y float64) float64 {
 	a := math.Abs(x)
@@ -82,15 +93,15 @@ func ErfF64(x float64) float64 { return math.Erf(x) }
 // ErfcF64 is 1 - erf x.
 func ErfcF64(x float64) float64 { return math.Erfc(x) }
 
-// LgammaF64 is log |Γ(x)|. Package math is accurate except for subnormals, and near the zeros between -20 and -2,
-// where its terms cancel.
+// LgammaF64 is log |Γ(x)|. Package math is accurate except for subnormals, for small negative numbers,
+// where its terms cancel, and around 0.2 and 1.2, where it takes a polynomial beyond its range.
 func LgammaF64(x float64) float64 {
 	switch {
 	case math.Abs(x) < 0x1p-70:
 		return -LogF64(math.Abs(x))
 	case math.IsInf(x, 0):
 		return math.Inf(1)
-	case x < -2 && x > -20 && math.Trunc(x) != x:
+	case x < -0.1 && x > -20 && math.Trunc(x) != x, x > 0.19 && x < 0.24, x > 1.19 && x < 1.24:
 		return wideLgamma(x)
 	}
 	y, _ := math.Lgamma(x)

@@ -51,7 +51,12 @@ func WhereF64(c uint8, a, b float64) float64 {
 // WhereInt gives a if c, else b.
 func WhereInt[T integer](c uint8, a, b T) T { return pick(c, a, b) }
 
-func pick[T integer | uint32 | uint64](c uint8, a, b T) T { return b ^ (a^b)&-T(c) }
+func pick[T integer | uint32 | uint64](c uint8, a, b T) T {
+	if c != 0 {
+		b = a
+	}
+	return b
+}
 
 // bit gives 1 for true.
 func bit(b bool) uint8 { return *(*uint8)(unsafe.Pointer(&b)) }

@@ -27,7 +27,7 @@ func (c *Compiler) Multiplier(d dtype.DType) (func(*matmul.Tile), error) {
 	parameters := fmt.Sprintf("#define T %v\n#define STORED %s\n#define WIDEN(x) %s\n#define NARROW(x) %s\n"+
 		"enum { DEPTH = %d, ROW_GRAIN = %d, COL_GRAIN = %d };\n",
 		d.Working(), convert.stored, convert.widen, convert.narrow, matmul.Depth, matmul.RowGrain, matmul.ColGrain)
-	entry, err := c.load(elem.Machine+elem.Derived+parameters+product, "-ffp-contract=fast")
+	entry, err := c.load(elem.WithDefinitions(parameters+product), "-ffp-contract=fast")
 	if err != nil {
 		return nil, err
 	}

@@ -79,8 +79,6 @@ func divides(in *lanes.Instr) bool {
 	switch in.Func.Op {
 	case "quot", "rem", "floordiv", "mod":
 		return in.Dst.DType == dtype.I64 || !in.Args[1].Const
-	case "pow":
-		return in.Dst.DType.IsInt()
 	}
 	return in.Func.Op == "odd" && in.Func.Operand == dtype.I64
 }

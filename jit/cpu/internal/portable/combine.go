@@ -114,7 +114,11 @@ func scan[T, Total number](monoid op.Monoid, o operands) func(*machine) {
 	return func(m *machine) {
 		dst, total := first[T](m, o.dst, m.lanes), *at[Total](m, o.args[1])
 		for lane, x := range first[T](m, o.args[0], len(dst)) {
-			total = combine(monoid, total, Total(x))
+			if monoid == op.Sum { // the usual case, without a call
+				total += Total(x)
+			} else {
+				total = combine(monoid, total, Total(x))
+			}
 			dst[lane] = T(total)
 		}
 		*at[Total](m, o.args[1]) = total
@@ -129,7 +133,11 @@ func update[T number, I index](in *lanes.Instr, o operands) func(*machine) {
 	return func(m *machine) {
 		dst, terms := buffer[T](m, n), first[T](m, o.args[0], m.lanes)
 		for lane, i := range first[I](m, o.index, len(terms)) {
-			dst[i] = combine(monoid, dst[i], terms[lane])
+			if monoid == op.Sum {
+				dst[i] += terms[lane]
+			} else {
+				dst[i] = max(dst[i], terms[lane])
+			}
 		}
 	}
 }

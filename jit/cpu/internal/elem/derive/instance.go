@@ -4,10 +4,13 @@ import (
 	"go/ast"
 	"go/types"
 	"slices"
+	"strings"
 )
 
 // An element is a type as Go, C and package dtype spell it.
 type element struct{ goName, cName, dtype string }
+
+func (e element) isFloat() bool { return strings.HasPrefix(e.goName, "float") }
 
 var elements = map[types.BasicKind]element{
 	types.Bool: {"bool", "_Bool", ""}, types.UntypedBool: {"bool", "_Bool", ""},
@@ -68,11 +71,17 @@ func (in instance) operands() (operands []element) {
 	return operands
 }
 
-// name is the instance's name in C.
-func (in instance) name() string {
-	name := in.decl.Name.Name
+// names are those of one function in the two languages.
+type names struct{ inGo, inC string }
+
+func (in instance) names() names {
+	n := names{in.decl.Name.Name, in.decl.Name.Name}
+	var arguments []string
 	for _, t := range in.types {
-		name += "_" + in.element(t).cName
+		n.inC, arguments = n.inC+"_"+in.element(t).cName, append(arguments, in.element(t).goName)
 	}
-	return name
+	if len(arguments) > 0 {
+		n.inGo += "[" + strings.Join(arguments, ", ") + "]"
+	}
+	return n
 }

@@ -2,68 +2,99 @@ package main
 
 import (
 	"fmt"
-	"go/format"
-	"regexp"
 	"strings"
 )
 
-const (
-	unroll    = 8 // elem.Unroll
-	cheapCost = 4 // up to this, counting lanes would cost as much as the operation, so its loop is unrolled
-)
-
-// typeWords matches the part of a function's name that tells it from the same operation at other types.
-var typeWords = regexp.MustCompile(`(F32|F64|I32|I64|Int|Float).*`)
-
-// loops writes the table of functions and the loop of each, and translates them as it goes.
-func (c *translator) loops(all []instance) ([]byte, error) {
-	var table, loops strings.Builder
-	for _, in := range all {
-		name, operands := in.decl.Name.Name, in.operands()
-		host, size := c.in(in.decl, "host"), 1
-		if !host {
-			size = c.define(in)
-		}
-		cheap := !host && size <= cheapCost
-		quick, guarded := c.funcs["quick"+name]
-		if guarded {
-			size = c.define(c.instance(quick, in.types)) + c.define(c.instance(c.funcs["usual"+name], in.types))
-		}
-		loop := "loop" + strings.ReplaceAll(in.name(), "_", "")
-		fmt.Fprintf(&table, "{%q, dtype.%s, dtype.%s, %q, %t, %t, %d, %s},\n", strings.ToLower(typeWords.ReplaceAllString(name, "")),
-			operands[len(operands)-1].dtype, in.result().dtype, in.name(), host, guarded, size, loop)
-		fmt.Fprintf(&loops, "\nfunc %s(n int, r, a, b, c unsafe.Pointer) {\n%s}\n", loop, loopBody(in, cheap))
+// lanesAtOnce is how many lanes a loop takes in a turn. A small function costs about as much as counting them, so it
+// takes many. A larger one is a long chain in which each step waits for the last, so the steps of a few are interleaved.
+// Lanes past the end are harmless, unless one may hold a divisor of 0.
+func lanesAtOnce(f flat) int {
+	switch {
+	case f.mayTrap() || f.size() > 64:
+		return 1
+	case f.size() > 8:
+		return 4
 	}
-	return format.Source(fmt.Appendf(nil, "%spackage elem\n\nimport (\n%q\n\n%q\n)\n\nvar functions = [...]Function{\n%s}\n%s",
-		banner, "unsafe", "github.com/tdsl/tdsl/internal/dtype", &table, &loops))
+	return 8 // elem.Unroll
 }
 
-// loopBody views each operand's lanes as a short array, which needs no bounds checks.
-func loopBody(in instance, unrolled bool) string {
-	step, function := 1, in.decl.Name.Name
-	if unrolled {
-		step = unroll
+// plainLoop calls the function for each lane.
+func plainLoop(in instance) string {
+	return fmt.Sprintf("for i := range n {\n%s\n%s\n}\n", views(in, "i"), eachLane(1, assignment(in)))
+}
+
+// flatLoop does several lanes in a turn. If usual is not nil, f is only the quick companion.
+func flatLoop(in instance, f flat, usual *instance) string {
+	lanes := lanesAtOnce(f)
+	if lanes == 1 {
+		return plainLoop(in)
 	}
-	var typeArguments []string
-	for _, t := range in.types {
-		typeArguments = append(typeArguments, t.String())
-	}
-	if len(typeArguments) > 0 {
-		function += "[" + strings.Join(typeArguments, ", ") + "]"
-	}
-	view := func(pointer byte, e element) string { return fmt.Sprintf("lanes[%s](%c, i)", e.goName, pointer) }
-	names, views, arguments := []string{"r"}, []string{view('r', in.result())}, []string{}
-	for i, operand := range in.operands() {
-		pointer := "abc"[i]
-		names, views, arguments = append(names, string(pointer)), append(views, view(pointer, operand)), append(arguments, string(pointer)+"[#]")
-	}
-	body := fmt.Sprintf("for i := 0; i < n; i += %d {\n%s := %s\n", step, strings.Join(names, ", "), strings.Join(views, ", "))
-	statement := fmt.Sprintf("r[#] = %s(%s)\n", function, strings.Join(arguments, ", "))
-	for lane := range step {
-		body += strings.ReplaceAll(statement, "#", fmt.Sprint(lane))
-		if unrolled && lane == 0 {
-			body += "if n == 1 {\nreturn\n}\n"
+	body := []string{eachLane(lanes, "r[#] = "+in.applied())}
+	if lanes < 8 || len(f.steps) > 2 {
+		body = nil
+		for _, t := range f.steps {
+			body = append(body, eachLane(lanes, t.definitionInGo()))
 		}
+		body = append(body, eachLane(lanes, "r[#] = "+f.result.inGo()))
 	}
-	return body + "}\n"
+	if usual != nil {
+		body = append(body, eachLane(lanes, fmt.Sprintf("if !%s {\n%s\n}", usual.applied(), assignment(in))))
+	}
+	return fmt.Sprintf("if n == 1 {\n%s\n%s\nreturn\n}\nfor i := 0; i < n; i += %d {\n%s\n%s\n}\n",
+		views(in, "0"), eachLane(1, assignment(in)), lanes, views(in, "i"), strings.Join(body, "\n"))
+}
+
+// views sees each operand's lanes as a short array, which needs no bounds checks.
+func views(in instance, from string) string {
+	var pointers, arrays []string
+	for i, e := range append([]element{in.result()}, in.operands()...) {
+		pointers = append(pointers, "rabc"[i:i+1])
+		arrays = append(arrays, fmt.Sprintf("lanes[%s](%s, %s)", e.goName, pointers[i], from))
+	}
+	return strings.Join(pointers, ", ") + " := " + strings.Join(arrays, ", ")
+}
+
+func assignment(in instance) string { return "r[#] = " + in.applied() }
+
+// applied calls the instance on one lane of the operands.
+func (in instance) applied() string {
+	return in.names().inGo + "(" + strings.Join([]string{"a[#]", "b[#]", "c[#]"}[:len(in.operands())], ", ") + ")"
+}
+
+// eachLane repeats a statement for each lane: as one, if it is a plain definition.
+func eachLane(lanes int, statement string) string {
+	repeat := func(text, separator string) string {
+		var copies []string
+		for lane := range lanes {
+			copies = append(copies, strings.ReplaceAll(text, "#", fmt.Sprint(lane)))
+		}
+		return strings.Join(copies, separator)
+	}
+	if left, right, ok := strings.Cut(statement, " := "); ok && !strings.Contains(right, "\n") {
+		return repeat(left, ", ") + " := " + repeat(right, ", ")
+	}
+	return repeat(statement, "\n")
+}
+
+func (t *term) inGo() string {
+	if t.constant == nil {
+		return t.name
+	}
+	return t.goName + "(" + t.literal() + ")"
+}
+
+// definitionInGo converts every operation's result, which forbids fusing it with the next.
+func (t *term) definitionInGo() string {
+	x := spell(t.operands, (*term).inGo)
+	switch {
+	case t.kind == conversion:
+		return fmt.Sprintf("%s := %s(%s)", t.name, t.goName, x[0])
+	case t.kind == choice:
+		return fmt.Sprintf("%[1]s := %[4]s\nif %[2]s {\n%[1]s = %[3]s\n}", t.name, x[0], x[1], x[2])
+	case t.kind == call:
+		return fmt.Sprintf("%s := %s(%s)", t.name, t.callee.inGo, strings.Join(x, ", "))
+	case len(x) == 1:
+		return fmt.Sprintf("%s := %v%s", t.name, t.operator, x[0])
+	}
+	return fmt.Sprintf("%s := %s(%s %v %s)", t.name, t.goName, x[0], t.operator, x[1])
 }

@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"go/ast"
+	"go/format"
 	"go/importer"
 	"go/parser"
 	"go/token"
@@ -11,6 +12,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -37,21 +39,58 @@ type source struct {
 }
 
 // derive returns the generated files by name.
-func derive(dir string) (map[string][]byte, error) {
+func derive(dir string) (files map[string][]byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = cause.(refusal)
+		}
+	}()
 	s, err := load(dir)
 	if err != nil {
 		return nil, err
 	}
-	c := &translator{source: s, costs: map[string]int{}}
-	var all []instance
+	var out output
 	for _, decl := range s.ops {
-		all = append(all, s.instances(decl)...)
+		for _, in := range s.instances(decl) {
+			s.derive(in, &out)
+		}
 	}
-	loops, err := c.loops(all)
-	if c.err != nil {
-		err = c.err
+	goText, err := format.Source(fmt.Appendf(nil, "%spackage elem\n\nimport (\n%q\n%q\n\n%q\n)\n\nvar functions = [...]Function{\n%s}\n%s",
+		banner, "math", "unsafe", "github.com/tdsl/tdsl/internal/dtype", &out.table, &out.loops))
+	return map[string][]byte{"derived.go": goText, "derived.h": []byte(banner + strings.TrimSuffix(out.c.String(), "\n"))}, err
+}
+
+type output struct{ table, loops, c strings.Builder }
+
+// typeWords matches the part of a function's name that tells it from the same operation at other types.
+var typeWords = regexp.MustCompile(`(F32|F64|I32|I64|Int|Float).*`)
+
+// derive writes an operation's C, its loop in Go, and its row of the table.
+func (s *source) derive(in instance, out *output) {
+	translate := func(in instance) flat {
+		f := s.flatten(in)
+		if !s.in(in.decl, "machine") {
+			out.c.WriteString(inC(in.names().inC, f))
+		}
+		return f
 	}
-	return map[string][]byte{"derived.go": loops, "derived.h": []byte(banner + c.text.String())}, err
+	name, host, size, loop := in.decl.Name.Name, s.in(in.decl, "host"), 1, plainLoop(in)
+	if !host {
+		f := translate(in)
+		size, loop = f.size(), flatLoop(in, f, nil)
+	}
+	quick, guarded := s.funcs["quick"+name]
+	if guarded {
+		usual := s.instance(s.funcs["usual"+name], in.types)
+		f := translate(s.instance(quick, in.types))
+		if size = f.size() + translate(usual).size(); host {
+			loop = flatLoop(in, f, &usual)
+		}
+	}
+	loopName, operands := "loop"+strings.ReplaceAll(in.names().inC, "_", ""), in.operands()
+	fmt.Fprintf(&out.table, "{%q, dtype.%s, dtype.%s, %q, %t, %t, %d, %s},\n", strings.ToLower(typeWords.ReplaceAllString(name, "")),
+		operands[len(operands)-1].dtype, in.result().dtype, in.names().inC, host, guarded, size, loopName)
+	fmt.Fprintf(&out.loops, "\nfunc %s(n int, r, a, b, c unsafe.Pointer) {\n%s}\n", loopName, loop)
 }
 
 func load(dir string) (*source, error) {
