@@ -10,7 +10,8 @@ import (
 // A profile is what a scheduler knows of a kernel.
 type profile struct {
 	frame    frame
-	cost     int // instructions for each cell
+	dense    *index.Expr // row*cols + col
+	cost     int         // instructions for each cell
 	accesses []access
 
 	split      bool // the reductions leave partial results
@@ -29,7 +30,7 @@ type access struct {
 }
 
 func (d *draft) profile() profile {
-	p := profile{frame: d.frame, cost: d.cost, split: d.split}
+	p := profile{frame: d.frame, dense: d.dense(), cost: d.cost, split: d.split}
 	k := d.place(kernel.Schedule{Resident: true})
 	listed := map[*kernel.Value]bool{}
 	for _, phase := range k.Phases {
@@ -61,6 +62,8 @@ func (d *draft) profile() profile {
 	}
 	return p
 }
+
+func (d *draft) dense() *index.Expr { return d.Add(d.col, d.row, d.frame.cols) }
 
 // keptBytes is the most that any one boundary between sweeps must keep for each column.
 func keptBytes(k *kernel.Kernel) int {
@@ -219,6 +222,9 @@ func (d *draft) annotate(s kernel.Schedule) {
 		g.pitch = d.frame.cols
 	}
 	for _, v := range d.values {
+		if s.Staged > 0 && v.place == d.dense() && v.scope == 0 {
+			v.Access.Pattern = kernel.Dense
+		}
 		if v.place == nil || s.Vector == 1 || v.scope != 0 {
 			continue
 		}

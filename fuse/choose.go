@@ -29,6 +29,7 @@ func (b *block) chooseTasks(outputs []*graph.Node) []*task {
 			c.choose(operand, "it is an operand of "+describe(n))
 		}
 	}
+	c.checkAhead(order)
 	for _, n := range order {
 		c.decide(n)
 	}
@@ -50,6 +51,21 @@ func (b *block) chooseTasks(outputs []*graph.Node) []*task {
 func (c chooser) choose(n *graph.Node, why string) {
 	if !c.inMemory(n) && !c.isNumber(n) {
 		c.tasks[n] = &task{node: n, why: why}
+	}
+}
+
+// checkAhead gives a kernel of its own to the check of a few indices that a large job is given. The host, which must
+// wait for every check, can then go on while the GPU does the rest.
+func (c chooser) checkAhead(order []*graph.Node) {
+	largest := 0
+	for _, n := range order {
+		largest = max(largest, n.Size())
+	}
+	for _, n := range order {
+		if n.Kind == graph.Check && c.target.GPU && n.Args[0].Base().Kind == graph.Input && isWorthCheckingAhead(n.Size(), largest) {
+			c.choose(n, "")
+			c.tasks[n].runsAhead = true
+		}
 	}
 }
 
@@ -101,7 +117,7 @@ func (c chooser) decide(n *graph.Node) {
 // updatesInPlace reports whether an Update should write its window alone. Otherwise it is a select over the whole array.
 func (c chooser) updatesInPlace(n *graph.Node) bool {
 	base := underReshape(n.Args[0])
-	if _, ok := n.Site.(assemblySite); ok {
+	if isAssembly(n) {
 		return true
 	}
 	return (c.tasks[base] != nil || c.spare[base]) && n.Size() >= minInPlaceSize && 2*n.Args[1].Size() <= n.Size()

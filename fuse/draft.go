@@ -134,7 +134,7 @@ func (d *draft) lower(t *task, cell *index.Expr) {
 		d.write(t, sink, level, nil, d.arithmetic(kernel.Offset, d.arithmetic(kernel.Scale, part, d.rowCount()), d.compute(d.row)), x)
 		return
 	}
-	if d.deferred(r) || d.block.readers[t.node] > 0 {
+	if d.deferred(r) || d.block.readers[t.node] > 0 || isAssembly(t.node) {
 		d.write(t, sink, level, target, d.compute(target), x)
 	}
 }
@@ -156,7 +156,7 @@ func (d *draft) sweeping(kind kernel.Kind, t *task, args ...*value) *value {
 }
 
 func (d *draft) scan(t *task, x *value) *value {
-	if d.block.target.GPU && scansInBlock(d.frame) {
+	if d.block.target.GPU && threadsShareScan(d.frame) {
 		return d.sweeping(kernel.Scan, t, x, d.sweeping(kernel.Prefix, t, x))
 	}
 	return d.sweeping(kernel.Scan, t, x)
@@ -205,6 +205,8 @@ func (b *block) elementwiseFrame(tasks []*task, size int) frame {
 		for _, r := range t.reads {
 			if run := transposedRun(r.at); run >= minTileSide && size%run == 0 && isMajor(r.source.Size(), size) && t.kind != scatter {
 				cols = run
+			} else if n := r.source.Size(); n > cachedSize && n < size && size%n == 0 && r.at == b.algebra.Mod(b.position(size), n) {
+				cols = n // a broadcast row that is too long for the cache: a tile reads its piece once for several rows
 			}
 		}
 	}

@@ -15,6 +15,8 @@
 package fuse
 
 import (
+	"slices"
+
 	"github.com/tdsl/tdsl/fuse/internal/index"
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/internal/plan"
@@ -83,7 +85,7 @@ func (p *Planner) Plan(s *Structure) *Result {
 		}
 	}
 
-	result := &Result{Plan: &plan.Plan{Steps: top.steps, Checks: c.checks}, notes: c.notes}
+	result := &Result{Plan: &plan.Plan{Steps: top.steps, Checks: c.checks, Unchecked: unchecked(top.steps, c.faults)}, notes: c.notes}
 	c.memory.layOut(result.Plan, inputs, outputs, c.faults)
 	for _, n := range s.Checks {
 		fault, ok := c.faultOf[n]
@@ -93,4 +95,19 @@ func (p *Planner) Plan(s *Structure) *Result {
 		result.Faults = append(result.Faults, fault)
 	}
 	return result
+}
+
+// unchecked counts the steps after the last that may report a bad index.
+func unchecked(steps []plan.Step, faults *storage) int {
+	for i := len(steps) - 1; i >= 0 && faults != nil; i-- {
+		reports := false
+		plan.Walk(steps[i:i+1], func(step plan.Step) {
+			launch, ok := step.(*plan.Launch)
+			reports = reports || ok && slices.Contains(launch.Buffers, faults.id)
+		})
+		if reports {
+			return len(steps) - 1 - i
+		}
+	}
+	return 0
 }

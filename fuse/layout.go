@@ -48,6 +48,7 @@ const (
 	refuseScatter  refusal = "an update by an index array shares a kernel only with elementwise work"
 	refuseScan     refusal = "a running sum of this length or axis needs a kernel of its own"
 	refuseLongRows refusal = "the rows are too long to keep a sum for every column"
+	refuseAhead    refusal = "the indices are checked first, so that the host need not wait for the rest"
 	refuseCycle    refusal = "another kernel must run between the two"
 )
 
@@ -92,6 +93,8 @@ func (b *block) measureGroup(l *layout, tasks []*task) refusal {
 	for _, t := range tasks {
 		if t.kind == opaque {
 			return refuseOpaque
+		} else if t.runsAhead && len(tasks) > 1 {
+			return refuseAhead
 		}
 		l.size = max(l.size, t.size)
 		if loop := t.loop(); loop == nil || !slices.Contains(loops, loop) {
@@ -125,7 +128,7 @@ func (b *block) assignRoles(l *layout, tasks []*task) refusal {
 				}
 			}
 		}
-		if base := t.overwrites(); base != nil && l.roles[b.tasks[base]] != 0 {
+		if base := t.overwrites(); base != nil && l.roles[b.tasks[base]] != 0 && !(isAssembly(t.node) && isAssembly(base)) {
 			return refuseInPlace
 		}
 		l.roles[t] = r
@@ -204,7 +207,7 @@ func (b *block) checkMix(l *layout, tasks []*task) refusal {
 		return refuseScatter
 	case kinds[scan] > 0 && kinds[reduction] > 0 && (!scansInBlock(l.frame) || acrosses > 0):
 		return refuseScan
-	case acrosses > 0 && (l.frame.cols > maxAcrossCols || acrosses*l.frame.cols > maxAcrossCells):
+	case acrosses > 0 && max(acrosses, 2)*l.frame.cols > maxAcrossCells(b.target):
 		return refuseLongRows
 	}
 	return ""

@@ -40,6 +40,11 @@ type faultSite struct {
 // An assemblySite tags an Update that fills part of an Empty array, and so must be done in place.
 type assemblySite struct{ fmt.Stringer }
 
+func isAssembly(n *graph.Node) bool {
+	_, ok := n.Site.(assemblySite)
+	return ok && n.Kind == graph.Update
+}
+
 // copyGraph rewrites the nodes of order, given in done the images of its leaves.
 func (p *preparer) copyGraph(order []*graph.Node, done map[*graph.Node]*graph.Node) {
 	usedCarries := map[*graph.Node][]int{}
@@ -169,6 +174,14 @@ func (p *preparer) window(n *graph.Node, done map[*graph.Node]*graph.Node) graph
 
 // dense returns x in a form that has a buffer of its own once it is computed.
 func (p *preparer) dense(x *graph.Node) *graph.Node {
+	if n := underReshape(x); n.Kind == graph.Concat && n.Size() >= smallSize && !slices.ContainsFunc(n.Args, func(part *graph.Node) bool {
+		return !isWorthOwnStores(part.Shape[n.Axis():].Size())
+	}) {
+		// Nothing is lost by writing each part where it goes, and no element then computes the other parts.
+		whole := p.assemble(n.Args, n.Axis())
+		whole.Name = n.Name
+		return p.Reshape(whole, x.Shape)
+	}
 	if under := underReshape(x); under.Kind != graph.Mark && (under.IsView() || under.IsFree() || p.isNumber(under)) {
 		copied := p.Mark(x)
 		copied.Name = under.Name

@@ -1,6 +1,7 @@
 package fuse
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -61,7 +62,7 @@ func presetName(p profile, s kernel.Schedule, d kernel.Domain) string {
 func (s *gpuScheduler) lanesAlongRows() bool {
 	switch {
 	case s.scans:
-		return !scansInBlock(s.frame)
+		return !threadsShareScan(s.frame)
 	case s.acrosses > 0:
 		return false
 	case len(s.streams()) == 0:
@@ -79,17 +80,10 @@ func (s *gpuScheduler) fullDevice() int { return 2048 * s.target.Multiprocessors
 
 // widestVector is the most lanes for which the widest of the streams fills a 16-byte access.
 func (s *gpuScheduler) widestVector() int {
-	size, streams := 1, s.streams()
-	for _, a := range streams {
-		size = max(size, a.DType.Size())
-	}
-	switch {
-	case s.isHeavy() || s.frame.size() < smallSize:
+	if s.isHeavy() || s.frame.size() < smallSize {
 		return 1
-	case len(streams) == 0:
-		size = 4
 	}
-	width := vectorBytes / size
+	width := vectorBytes / s.widestElement()
 	for width > 1 && width*(s.loadedBytes()+s.cost/4) > maxVectorBytes {
 		width /= 2
 	}
@@ -158,7 +152,7 @@ func (s *gpuScheduler) itemsFor(bytes int) int {
 	if s.isHeavy() || s.frame.size() < smallSize {
 		return 1
 	}
-	return clampInt(floorPow2(bytes/(s.Vector*s.loadedBytes())), 1, 8)
+	return clampInt(floorPow2(bytes/(s.Vector*s.loadedBytes())), 1, 16/min(s.Vector, 2))
 }
 
 // splitInto cuts the columns into about so many parts, each a whole number of chunks.
@@ -174,29 +168,27 @@ func (s *gpuScheduler) elementwise() {
 		s.Bins = max(ceilPow2(a.elements), 32)
 	}
 	s.chooseVector()
-	s.ColThreads, s.Items = tune("map_threads", 256), s.itemsFor(tune("map_bytes", 32))
-	if s.isHeavy() {
-		s.ColThreads = 128
-	}
+	s.ColThreads, s.Items = tune("map_threads", 128), s.itemsFor(tune("map_bytes", 32))
+	s.Items = tune("map_items", s.Items)
 	if s.domain.Cols == 1 {
 		s.ColThreads = 1 // which may then overwrite whatever it has read
 	}
 	s.splitInto(maxGridBlocks)
 	if s.Bins > 0 {
 		// Each block ends by adding its bins to the target, so there should be no more blocks than fill the device.
-		s.Items = s.itemsFor(tune("bins_bytes", 64))
-		s.splitInto(min(tune("bins_waves", 1)*s.fullDevice()/s.ColThreads, s.domain.Cols/(8*s.Bins)))
+		s.ColThreads = tune("bins_threads", 256)
+		s.splitInto(min(tune("bins_waves", 4)*s.fullDevice()/s.ColThreads, s.domain.Cols/(8*s.Bins)))
 	}
 }
 
-// tiles serves operands that disagree on the contiguous axis. A warp covers 8 rows by 4 vectors, which is whole sectors
-// for both kinds, and a block covers a square, so no trip through shared memory is needed.
+// tiles serves operands that disagree on the contiguous axis. A warp covers 4 rows by 8 vectors, and a block 32 rows, so
+// both kinds of operand use every sector that they fetch into the L1 cache, and no trip through shared memory is needed.
 func (s *gpuScheduler) tiles() {
 	s.chooseVector()
-	s.ColThreads = tune("tile_cols", 4) * max(1, 4/s.Vector/2*1)
+	s.ColThreads = tune("tile_cols", 8)
 	s.RowThreads = clampInt(ceilPow2(s.domain.Rows), 32/s.ColThreads, tune("tile_threads", 256)/s.ColThreads)
 	s.ColThreads = max(s.ColThreads, min(256/s.RowThreads, ceilPow2(s.domain.Cols/s.Vector/4)))
-	s.Items = clampInt(ceilDiv(s.domain.Cols, s.ColThreads*s.Vector), 1, s.itemsFor(tune("tile_bytes", 128)))
+	s.Items = clampInt(ceilDiv(s.domain.Cols, s.ColThreads*s.Vector), 1, s.itemsFor(tune("tile_bytes", 64)))
 	s.splitInto(maxGridBlocks / s.RowBlocks(*s.domain))
 }
 
@@ -210,7 +202,18 @@ func (s *gpuScheduler) rows() {
 	}
 	if s.split {
 		s.ColThreads, s.Items = 256, s.itemsFor(tune("split_bytes", 64))
-		s.splitInto(ceilDiv(tune("split_parts", 8192), d.Rows))
+		s.splitInto(ceilDiv(tune("split_parts", 32768), d.Rows))
+		return
+	}
+
+	if s.stagesRows() {
+		return
+	}
+	if s.scans && s.reductions == 0 && d.Cols > maxBlockRow/2 {
+		s.Chained, s.Resident, s.ColThreads, s.Items = true, true, 256, s.itemsFor(64)
+		if d.Rows < 8*s.target.Multiprocessors {
+			s.ColThreads = 512
+		}
 		return
 	}
 
@@ -231,10 +234,11 @@ func (s *gpuScheduler) rows() {
 	}
 	switch {
 	case threads <= 512:
+	case s.target.Clusters && !s.scans && (threads <= 8*512 || mustHold):
+		threads = min(threads, 8*512)
+		s.Cluster = min(8, threads/tune("cluster_threads", 256))
 	case mustHold:
 		threads = 512
-	case s.target.Clusters && threads <= 8*512:
-		s.Cluster = min(8, threads/tune("cluster_threads", 256))
 	default:
 		threads = 1024
 	}
@@ -245,13 +249,52 @@ func (s *gpuScheduler) rows() {
 	if s.Resident = s.Items <= most || mustHold; !s.Resident {
 		s.Items = s.itemsFor(64)
 	}
-	s.RowThreads = max(1, min(tune("row_block", 256)/s.ColThreads, max(32/s.ColThreads, ceilPow2(d.Rows))))
+	s.RowThreads = max(1, min(tune("row_block", 128)/s.ColThreads, max(32/s.ColThreads, ceilPow2(d.Rows))))
 	if s.acrosses > 0 {
-		s.MinBlocks = max(1, tune("across_threads", 512)/s.Threads())
-		d.BandRows = clampInt(ceilDiv(d.Rows, s.RowThreads*s.MinBlocks*s.target.Multiprocessors), d.Rows/teams, 1<<30)
-		d.BandRows = ceilDiv(d.BandRows, ceilDiv(d.BandRows, maxBandRows))
+		s.chooseBands(d.Rows / teams)
 	}
 	s.MinBlocks = tune("row_minblocks", s.MinBlocks)
+}
+
+// chooseBands makes a grid that just fills the device, so that the column sums are written out few times.
+func (s *gpuScheduler) chooseBands(leastRows int) {
+	threads, multiprocessors := 512, s.target.Multiprocessors
+	if s.Items*s.Vector <= 8 {
+		threads = tune("across_light", 1024) // each needs half the registers
+	}
+	if s.Cluster > 2 {
+		multiprocessors -= multiprocessors / 8 // a cluster lies within one group of them, and some are left over
+	}
+	s.MinBlocks = max(1, threads/s.Threads())
+	rows := max(leastRows, ceilDiv(s.domain.Rows, s.RowThreads*max(1, s.MinBlocks*multiprocessors/s.Cluster)))
+	s.domain.BandRows = ceilDiv(rows, ceilDiv(rows, maxBandRows))
+}
+
+// stagesRows takes short rows that do not divide into full vectors through shared memory, if it can.
+func (s *gpuScheduler) stagesRows() bool {
+	d, streams := s.domain, s.streams()
+	tileBytes := 0
+	for _, a := range streams {
+		if a.place != s.dense {
+			return false
+		}
+		tileBytes += a.DType.Size()
+	}
+	if tileBytes == 0 || s.vectorBytes() == vectorBytes || d.Cols >= maxStagedRow || s.frame.size() < minStagedSize || s.acrosses > 0 || s.isHeavy() {
+		return false
+	}
+	threads := ceilPow2(ceilDiv(d.Cols, tune("staged_items", 12)))
+	rows := tune("staged_threads", 256) / threads
+	for rows*ceilDiv(d.Cols, threads)*threads*tileBytes > maxSharedBytes/2 {
+		if rows /= 2; rows < 16 || rows*threads < 32 {
+			return false
+		}
+	}
+	s.Vector, s.Ragged, s.Skewed, s.Resident = 1, false, false, true
+	s.RowThreads, s.ColThreads, s.Items = rows, threads, ceilDiv(d.Cols, threads)
+	s.Staged = clampInt(tune("staged_bytes", 20<<10)/(rows*s.ChunkCols()*tileBytes), 1, 8)
+	d.BandRows = s.Staged
+	return true
 }
 
 // columns lays lanes across the rows, which are then what is contiguous, or what a table's operands are shared by.
@@ -269,20 +312,29 @@ func (s *gpuScheduler) columns() {
 		s.Items = clampInt(tune("table_loads", 12)/max(1, len(s.accesses)), 1, 4)
 	}
 	s.ColThreads = clampInt(ceilPow2(s.fullDevice()/2/teams), 1, floorPow2(d.Cols/4))
-	narrowest := clampInt(sectorBytes/(s.Vector*4), 1, ceilPow2(teams))
+	// A warp should read whole cache lines. It can make do with whole sectors, if the rows of memory start on one.
+	line := clampInt(4*sectorBytes/s.vectorBytes(), 1, min(32, ceilPow2(teams)))
+	narrowest := line
+	if s.vectorBytes() == vectorBytes || teams < 8*s.target.Multiprocessors {
+		narrowest = max(1, line/4)
+	}
 	threads := 256
 	switch {
 	case s.scans:
 		s.ColThreads, threads = 1, 128
 	case s.split:
 		s.ColThreads = 256 / min(ceilPow2(teams), 32)
-	case s.sweeps > 1 && d.Cols <= 512/narrowest*s.holdable():
-		s.ColThreads = max(s.ColThreads, ceilPow2(ceilDiv(d.Cols, s.holdable())))
-		threads = clampInt(s.ColThreads*8, 256, 512)
+	case s.sweeps > 1 && d.Cols <= 1024/narrowest*s.holdable():
+		s.ColThreads = ceilPow2(ceilDiv(d.Cols, s.holdable()))
+		threads = clampInt(s.ColThreads*line, 256, tune("column_resident", 512))
+		threads = max(threads, s.ColThreads*narrowest)
 	case teams < 8*s.target.Multiprocessors:
 		threads = 512
-	default:
+	case isTable:
 		s.ColThreads = min(s.ColThreads, 32)
+	default:
+		s.ColThreads = min(s.ColThreads, 1024/line)
+		threads = max(threads, s.ColThreads*line)
 	}
 	s.ColThreads = min(s.ColThreads, threads/narrowest)
 	s.RowThreads = clampInt(ceilPow2(teams), max(1, 32/s.ColThreads), threads/s.ColThreads)
@@ -291,7 +343,7 @@ func (s *gpuScheduler) columns() {
 		s.RowThreads, s.ColThreads = s.RowThreads/2, s.ColThreads*2
 	}
 	if s.split {
-		s.splitInto(tune("column_blocks", 8) * s.target.Multiprocessors / s.RowBlocks(*d))
+		s.splitInto(tune("column_blocks", 4) * s.target.Multiprocessors / s.RowBlocks(*d))
 		return
 	}
 	items := ceilDiv(d.Cols, s.ColThreads)
@@ -302,7 +354,19 @@ func (s *gpuScheduler) columns() {
 
 // holdable is the number of vectors that a thread can keep from one sweep to the next.
 func (s *gpuScheduler) holdable() int {
-	return clampInt(maxHeldBytes/(max(s.keptBytes, s.loadedBytes(), 2)*s.Vector), 1, 16)
+	return clampInt(128/(max(s.keptBytes, s.loadedBytes(), 4/s.Vector)*s.Vector), 1, 32)
+}
+
+// vectorBytes is the width of a thread's widest access to a stream.
+func (s *gpuScheduler) vectorBytes() int { return s.Vector * s.widestElement() }
+
+// widestElement is the size of the widest stream's elements. A table has no streams, and counts as f32.
+func (s *gpuScheduler) widestElement() int {
+	size := 0
+	for _, a := range s.streams() {
+		size = max(size, a.DType.Size())
+	}
+	return cmp.Or(size, 4)
 }
 
 const (
@@ -311,6 +375,8 @@ const (
 	maxHeldBytes     = 320
 	maxAccumulators  = 16
 	minRaggedVectors = 32
+	maxStagedRow     = 128
+	minStagedSize    = 1 << 16
 	minBandRows      = 16
 	maxSharedBytes   = 40 << 10
 	maxGridBlocks    = 1 << 30

@@ -25,7 +25,8 @@ type task struct {
 	extent
 	period int // every index is linear in the position within runs of this many elements
 
-	group *group
+	runsAhead bool // see checkAhead
+	group     *group
 }
 
 type taskKind uint8

@@ -67,12 +67,11 @@ const (
 	vectorBytes = 16
 	sectorBytes = 32 // the unit in which a GPU moves memory
 
-	maxBlockRow    = 1 << 14 // 512 threads with 32 elements each
-	maxClusterRow  = 1 << 18 // 8 such blocks, with 16-bit elements or a second read from the L2 cache
-	maxAcrossCols  = 1 << 13 // a block keeps a sum for every column in registers
-	maxAcrossCells = 1 << 14
-	maxBandRows    = 128 // so that an f32 column sum keeps its accuracy
+	maxBlockRow   = 1 << 14 // 512 threads with 32 elements each
+	maxClusterRow = 1 << 18 // 8 such blocks, with 16-bit elements or a second read from the L2 cache
+	maxBandRows   = 128     // so that an f32 column sum keeps its accuracy
 
+	cachedSize  = 1 << 21 // an array up to this size stays in the L2 cache while another streams past
 	minTileSide = 16
 	minCPURun   = 8
 	maxBins     = 4096
@@ -120,8 +119,30 @@ func splitChoice(target plan.Target, f frame, cost int, isLastStep bool) splitti
 	return mustSplit
 }
 
-// scansInBlock reports whether a GPU scans each row with many threads. Otherwise each thread runs down its own.
-func scansInBlock(f frame) bool { return f.inner() < 8 && f.cols <= maxBlockRow }
+// maxAcrossCells is how many column sums the threads of a row can keep in their registers.
+func maxAcrossCells(target plan.Target) int {
+	if target.Clusters {
+		return 8 * maxBlockRow
+	}
+	return maxBlockRow
+}
+
+// threadsShareScan reports whether a GPU scans each row with many threads. Otherwise each thread runs down its own,
+// which reads memory better if the rows are interleaved, but takes a microsecond for every few columns.
+func threadsShareScan(f frame) bool { return f.inner() < 8 || f.size() <= 1<<20 && f.cols >= 32 }
+
+// scansInBlock reports whether those threads can hold the whole row, and so do reductions beside the scan.
+func scansInBlock(f frame) bool { return threadsShareScan(f) && f.cols <= maxBlockRow }
+
+// isWorthCheckingAhead reports whether a kernel that only checks indices, about 8 µs, pays. Waiting for the whole of a
+// job leaves the GPU idle while the host prepares the next: 30 to 60 µs.
+func isWorthCheckingAhead(indices, largest int) bool {
+	return largest >= 1<<25 && indices <= largest/32
+}
+
+// isWorthOwnStores reports whether a part of a concatenation, with runs of some length, can be written by whole vectors,
+// or has runs so long that reading past them would miss the cache.
+func isWorthOwnStores(run int) bool { return run >= longRun && run%8 == 0 || run >= cachedSize }
 
 // scanTile is the length of the pieces in which to scan. It is the whole length where the rows alone fill the device.
 func scanTile(target plan.Target, f frame) int {
@@ -130,9 +151,11 @@ func scanTile(target plan.Target, f frame) int {
 		return f.cols
 	case !target.GPU:
 		return maxBlockRow
-	case scansInBlock(f), f.inner() >= 8 && (f.cols <= 256 || f.rows >= 256*target.Multiprocessors):
+	case scansInBlock(f), threadsShareScan(f) && f.rows >= 2*target.Multiprocessors:
 		return f.cols
-	case f.inner() >= 8:
+	case !threadsShareScan(f) && (f.cols <= 256 || f.rows >= 256*target.Multiprocessors):
+		return f.cols
+	case !threadsShareScan(f):
 		return 128
 	}
 	return 4096

@@ -70,8 +70,11 @@ func (*processor) free(s span) {
 
 func (*processor) upload(to span, r io.Reader) error { return readFull(r, to.host) }
 
-func (*processor) download(from span, w io.Writer) error {
+func (*processor) download(from span, w io.Writer, meanwhile func() error) error {
 	_, err := w.Write(from.host)
+	if err == nil && meanwhile != nil {
+		err = meanwhile()
+	}
 	return err
 }
 
@@ -159,7 +162,7 @@ func (*processor) loop(f *frame, step *plan.Loop, body []action) func() error {
 	}
 }
 
-func (*processor) run(f *frame) error { return f.runAll(f.actions) }
+func (*processor) run(f *frame, actions []action) error { return f.runAll(actions) }
 
 func (*processor) measure(run func() error) (time.Duration, error) {
 	start := time.Now()

@@ -112,7 +112,7 @@ func (d *Device) Download(from backend.Buffer, w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		return d.machine.download(b.span, w)
+		return d.machine.download(b.span, w, nil)
 	})
 }
 

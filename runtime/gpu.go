@@ -207,10 +207,10 @@ func (g *gpu) fill(to span, value byte) error {
 	return g.enqueue(func(s *cuda.Stream) error { return s.Fill(to.address, value, to.size) })
 }
 
-func (g *gpu) run(f *frame) error {
+func (g *gpu) run(f *frame, actions []action) error {
 	return g.enqueue(func(s *cuda.Stream) error {
 		f.queue.stream = s
-		return f.runAll(f.actions)
+		return f.runAll(actions)
 	})
 }
 

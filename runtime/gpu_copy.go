@@ -148,11 +148,13 @@ func (g *gpu) send(to uintptr, through []byte, r io.Reader) error {
 
 // download asks for each chunk before it writes out the one before. It waits for its own copies, and not for what other
 // goroutines queue behind them.
-func (g *gpu) download(from span, w io.Writer) error {
+func (g *gpu) download(from span, w io.Writer, meanwhile func() error) error {
 	return g.staged(from, func(chunks []chunk) (err error) {
 		for i := 0; i <= len(chunks) && err == nil; i++ {
 			if i < len(chunks) {
 				err = g.request(chunks[i])
+			} else if meanwhile != nil {
+				err = meanwhile()
 			}
 			if i > 0 && err == nil {
 				err = deliver(chunks[i-1], w)

@@ -173,7 +173,7 @@ func (g *gpu) callOnHost(f *frame, s *plan.Call) error {
 	args := make([][]byte, len(s.Args))
 	for i, id := range s.Args {
 		data := bytes.NewBuffer(alignedBytes(f.spans[id].size)[:0])
-		if err := g.download(f.spans[id], data); err != nil {
+		if err := g.download(f.spans[id], data, nil); err != nil {
 			return err
 		}
 		args[i] = data.Bytes()

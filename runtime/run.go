@@ -189,17 +189,18 @@ func (f *frame) temporary(size int) (span, error) {
 func (f *frame) execute() (faults []int64, err error) {
 	m := f.device.machine
 	if f.plan.Checks == 0 {
-		return nil, m.run(f)
+		return nil, m.run(f, f.actions)
 	}
 	words := f.spans[f.plan.Faults].part(0, 8*f.plan.Checks)
 	if err := m.fill(words, 0); err != nil {
 		return nil, err
 	}
-	if err := m.run(f); err != nil {
+	checked := len(f.actions) - f.plan.Unchecked
+	if err := m.run(f, f.actions[:checked]); err != nil {
 		return nil, err
 	}
 	var data bytes.Buffer
-	if err := m.download(words, &data); err != nil {
+	if err := m.download(words, &data, func() error { return m.run(f, f.actions[checked:]) }); err != nil {
 		return nil, err
 	}
 	faults = make([]int64, f.plan.Checks)

@@ -51,7 +51,8 @@ type machine interface {
 	err() error
 
 	upload(to span, r io.Reader) error
-	download(from span, w io.Writer) error
+	// download calls meanwhile, unless it is nil, before it waits. What that queues is not waited for.
+	download(from span, w io.Writer, meanwhile func() error) error
 	copy(to, from span) error
 	fill(to span, value byte) error
 	sync() error
@@ -61,7 +62,7 @@ type machine interface {
 	// loop gives the function that runs a Loop in a frame.
 	loop(f *frame, step *plan.Loop, body []action) func() error
 	// run carries out a frame's actions.
-	run(f *frame) error
+	run(f *frame, actions []action) error
 	// measure runs an action to its end, and returns the time that the device spent on it.
 	measure(run func() error) (time.Duration, error)
 

@@ -71,7 +71,7 @@ func (g *Graph) Bitcast(x *Node, d dtype.DType) *Node {
 // Where an index is out of range the run reports the node's Site, and carries on with index 0.
 func (g *Graph) Check(index *Node, extent int) *Node {
 	must(index.DType == dtype.I64 && extent > 0, "check", index)
-	if base := index.Base(); base.Kind == Iota && base.Size() <= extent {
+	if lowest, highest := bounds(index, 4); lowest >= 0 && highest < int64(extent) {
 		return index
 	}
 	return g.intern(Node{Kind: Check, DType: dtype.I64, Shape: index.Shape, Args: []*Node{index}, N: extent})

@@ -61,6 +61,8 @@ func (v *Value) String() string {
 	switch v.Access.Pattern {
 	case Uniform:
 		what += " uniform"
+	case Dense:
+		what += " dense"
 	case Contiguous:
 		what += fmt.Sprintf(" contiguous+%d", v.Access.Shift)
 	}

@@ -31,6 +31,8 @@ type Schedule struct {
 	MinBlocks  int  // the compiler must leave registers for this many blocks on a multiprocessor
 	Ragged     bool // a row's last vector may be partial
 	Skewed     bool // so may its first: vectors start where row*Cols + col is a multiple of Vector
+	Chained    bool // a scan's phases take a long row one resident chunk at a time, carrying the totals on
+	Staged     int  // if not 0, a block takes this many sets of rows, and its Dense accesses go through shared memory
 	Bins       int  // if not 0, each block gathers its Atomic in shared memory, in this many elements
 }
 

@@ -28,9 +28,10 @@ type Plan struct {
 	Steps   []Step
 
 	// Checks is the number of places that check indices. If it is not 0, Faults is a Temp buffer with an i64 for each,
-	// which the runtime zeroes before the steps and reads after them. One that is not 0 is an index out of range.
-	Checks int
-	Faults BufferID
+	// which the runtime zeroes before the steps and then reads. One that is not 0 is an index out of range.
+	Checks    int
+	Faults    BufferID
+	Unchecked int // this many steps at the end check nothing, so the host need not wait for them
 }
 
 // A BufferID is a position in Plan.Buffers.

@@ -72,9 +72,9 @@ template <class T> __device__ inline T sigmoid(T x) {
   return (x < 0 ? e : (T)1) / (1 + e);
 }
 
-// log_add_exp: equal operands are apart by 0, even if they are infinite.
-template <class T> __device__ inline T log_add_exp(T a, T b) {
-  return maximum(a, b) + log1p(exp(a == b ? (T)0 : -fabs(a - b)));
+// log_add_exp: equal operands are apart by 0, even if they are infinite. The two terms can cancel, so f32 works in f64.
+__device__ inline double log_add_exp(double a, double b) {
+  return maximum(a, b) + log1p(exp(a == b ? 0.0 : -fabs(a - b)));
 }
 
 // philox: Philox4x32-10.

@@ -50,7 +50,8 @@ template <class M, int Warps, int Rows, class T> __device__ inline T column_comb
 
 // prefix_combine: replaces each item's total with that of everything before it in the row: earlier items, then earlier
 // threads. Threads threads share the row, and partial has an element for each item of each of their warps.
-template <class M, int Threads, int Items, class T> __device__ inline void prefix_combine(T (&x)[Items], T identity, T* partial) {
+// It returns the total of them all.
+template <class M, int Threads, int Items, class T> __device__ inline T prefix_combine(T (&x)[Items], T identity, T* partial) {
   constexpr int Width = Threads < 32 ? Threads : 32, Warps = Threads / Width;
   const int lane = threadIdx.x % Width, warp = threadIdx.x % Threads / Width;
 #pragma unroll
@@ -76,4 +77,12 @@ template <class M, int Threads, int Items, class T> __device__ inline void prefi
     }
     x[item] = M::of(before, x[item]);
   }
+  return total;
+}
+
+// prefix_chain: starts a chunk's prefixes from the total of the chunks before it, and then adds its own total to that.
+template <class M, class T, int Items, class Wide> __device__ inline void prefix_chain(T (&x)[Items], Wide& chain, T total) {
+#pragma unroll
+  for (int item = 0; item < Items; item++) x[item] = M::of((T)chain, x[item]);
+  chain = M::of(chain, (Wide)total);
 }

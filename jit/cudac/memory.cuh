@@ -53,6 +53,9 @@ template <class T, int N, int Items> __device__ inline void keep_packed(Vec<T, N
   for (int i = 0; i < Items * N / 2; i++) opaque(v[i / (N / 2)].word[i % (N / 2)]);
 }
 
+// assume_aligned: lets the compiler join scalar accesses to neighbouring elements.
+template <class T> __device__ inline T* assume_aligned(T* p) { return (T*)__builtin_assume_aligned(p, 16); }
+
 // within: whether 0 <= i < limit.
 __device__ inline bool within(int i, int limit) { return (unsigned)i < (unsigned)limit; }
 __device__ inline bool within(i64 i, i64 limit) { return (u64)i < (u64)limit; }
@@ -86,6 +89,29 @@ template <class T, class R, int N, class I> __device__ inline void store_lanes(T
     if (lane >= first && lane < last) p[lane] = T(x[lane]);
   }
 }
+
+// Tile: up to Size neighbouring elements in shared memory, which all the threads of a block copy in and out.
+template <class T, int Size> struct alignas(16) Tile {
+  static constexpr int N = 16 / sizeof(T);
+  T at[Size];
+  __device__ T& operator[](int i) { return at[i]; }
+  template <int Threads> __device__ void fill(const T* p, int size) {
+    constexpr int Items = (Size / N + Threads - 1) / Threads;
+    Vec<T, N> v[Items];
+#pragma unroll
+    for (int item = 0, i = threadIdx.x * N; item < Items; item++, i += Threads * N) {
+      if (i < size) v[item] = load<N>(p + i);
+    }
+#pragma unroll
+    for (int item = 0, i = threadIdx.x * N; item < Items; item++, i += Threads * N) {
+      if (i < size) *(Vec<T, N>*)(at + i) = v[item];
+    }
+  }
+  template <int Threads> __device__ void drain(T* p, int size) const {
+    for (int i = threadIdx.x * N; i + N <= size; i += Threads * N) *(Vec<T, N>*)(p + i) = load<N>(at + i);
+    if (const int i = size / N * N + threadIdx.x; i < size) p[i] = at[i];
+  }
+};
 
 // atomic_update: replaces *p, of 4 bytes or fewer, with change(*p), by compare-and-swap on the word that holds it.
 template <class Bits, class F> __device__ inline void atomic_update(Bits* p, F change) {

@@ -83,7 +83,14 @@ func (g *generator) drainSums(values []*kernel.Value) {
 func (g *generator) combine(values []*kernel.Value) {
 	for _, v := range only(values, kernel.Prefix) {
 		g.line("__shared__ %s shared%d[%d][%d];", inRegister(v.DType), v.ID, g.RowThreads, g.Items*max(1, g.ColThreads/warpSize))
-		g.line("prefix_combine<%s, %d>(%s, %s, shared%d[slot]);", monoids[v.Monoid], g.ColThreads, accumulatorName(v), identity(v), v.ID)
+		total := fmt.Sprintf("prefix_combine<%s, %d>(%s, %s, shared%d[slot])", monoids[v.Monoid], g.ColThreads, accumulatorName(v), identity(v), v.ID)
+		if g.Chained {
+			total = fmt.Sprintf("prefix_chain<%s>(%s, chain%d, %s)", monoids[v.Monoid], accumulatorName(v), v.ID, total)
+		}
+		g.line("%s;", total)
+		if g.Chained || g.Staged > 1 {
+			g.line("__syncthreads();") // the shared memory is about to be used again
+		}
 	}
 	reductions := only(values, kernel.Reduce)
 	if len(reductions) == 0 {
@@ -122,10 +129,7 @@ func (g *generator) combineWarps(reductions []*kernel.Value, warps int) {
 	if g.k.Has(kernel.Across) {
 		sets, mine = 2*sets, "2 * slot + turn % 2"
 	}
-	if g.Cluster > 1 && !g.clusterStarted {
-		g.line("cluster_wait();  // a block's shared memory exists only once it has started")
-		g.clusterStarted = true
-	}
+	g.awaitCluster()
 	for _, v := range reductions {
 		g.line("__shared__ %s shared%d[%d][%d];", inRegister(v.DType), v.ID, sets, warps)
 		place := fmt.Sprintf("shared%d[%s][place / 32]", v.ID, mine)
@@ -142,6 +146,25 @@ func (g *generator) combineWarps(reductions []*kernel.Value, warps int) {
 	}
 	for _, v := range reductions {
 		g.line("%s = warps_combine<%s>(shared%d[%s]);", g.name(v), monoids[v.Monoid], v.ID, mine)
+	}
+}
+
+// awaitCluster comes before the first write to another block, whose shared memory exists only once it has started.
+func (g *generator) awaitCluster() {
+	if g.Cluster > 1 && !g.clusterStarted {
+		g.line("cluster_wait();")
+		g.clusterStarted = true
+	}
+}
+
+// declareChains gives each scan the total of the chunks before the current one.
+func (g *generator) declareChains() {
+	for _, v := range g.all(kernel.Prefix) {
+		ctype := inRegister(v.DType)
+		if v.Monoid == op.Sum && v.DType == dtype.F32 {
+			ctype = "double"
+		}
+		g.line("%s chain%d = %s;", ctype, v.ID, identity(v))
 	}
 }
 

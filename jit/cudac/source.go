@@ -64,24 +64,36 @@ func (g *generator) signature() string {
 func (g *generator) buffer(n int) string { return g.k.Buffers[n].Name + "_" }
 
 func (g *generator) body() {
+	for i := range g.k.Buffers {
+		g.line("%[1]s = assume_aligned(%[1]s);", g.buffer(i))
+	}
 	g.values(g.k.Setup, "")
 	g.placeThread()
 	if g.Cluster > 1 {
 		g.line("cluster_arrive();")
 	}
-	g.clearBins()
-	sums := g.all(kernel.Across)
-	if len(sums) == 0 {
+	switch sums := g.all(kernel.Across); {
+	case len(sums) > 0:
+		g.awaitCluster()
+		g.declareAcross(sums)
+		g.turns(g.name(g.k.BandRows))
+		g.storeAcross(sums)
+	case g.Staged > 0:
+		g.stageIn()
+		g.turns(fmt.Sprint(g.Staged))
+		g.stageOut()
+	default:
+		g.clearBins()
 		g.row("block")
 		g.flushBins()
-		return
 	}
-	g.declareAcross(sums)
-	bandRows := g.name(g.k.BandRows)
-	g.block(fmt.Sprintf("for (%s turn = 0; turn < %s; turn++)", g.index, bandRows), func() {
-		g.row("(block * " + bandRows + " + turn)")
+}
+
+// turns writes a loop in which the block takes one set of rows after another.
+func (g *generator) turns(count string) {
+	g.block(fmt.Sprintf("for (%s turn = 0; turn < %s; turn++)", g.index, count), func() {
+		g.row("(block * " + count + " + turn)")
 	})
-	g.storeAcross(sums)
 }
 
 // placeThread finds the thread's slot and place, and its block's rows and part.
@@ -128,11 +140,20 @@ func (g *generator) row(turn string) {
 		g.line("const bool active = my_row < %s, leader = place == 0;", rows)
 		g.line("const %s first_row = active ? my_row : 0, end = active ? stop : begin;", g.index)
 	}
+	start := "begin"
 	if g.Skewed {
-		g.line("const %s start = begin - (int)((unsigned)first_row * (unsigned)%s %% %d);", g.index, g.name(g.k.Cols), g.Vector)
-	} else {
-		g.line("const %s start = begin;", g.index)
+		start += fmt.Sprintf(" - (int)((unsigned)first_row * (unsigned)%s %% %d)", g.name(g.k.Cols), g.Vector)
 	}
+	if g.Chained {
+		g.declareChains()
+		g.block(fmt.Sprintf("for (%s start = %s; start < stop; start += %d)", g.index, start, g.ChunkCols()), g.phases)
+		return
+	}
+	g.line("const %s start = %s;", g.index, start)
+	g.phases()
+}
+
+func (g *generator) phases() {
 	for i, phase := range g.k.Phases {
 		g.rowWork(phase.Row)
 		g.sweep(phase.Sweep, i)

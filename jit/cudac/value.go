@@ -97,6 +97,9 @@ func (g *generator) scalarLoad(v *kernel.Value, real string) string {
 
 // element is the place that a Load, Store or Atomic touches.
 func (g *generator) element(v *kernel.Value) string {
+	if v.Access.Pattern == kernel.Dense {
+		return fmt.Sprintf("%s[%s - tile_start]", tileName(v.N), g.name(v.Args[0]))
+	}
 	return g.buffer(v.N) + "[" + g.name(v.Args[0]) + "]"
 }
 

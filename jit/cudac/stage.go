@@ -1,0 +1,46 @@
+package cudac
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/kernel"
+)
+
+// Short rows of an awkward length do not divide into vectors, but a block's rows together do. So the block copies them
+// to shared memory by whole vectors, works on them there, and copies the results back.
+
+func tileName(buffer int) string { return fmt.Sprintf("tile%d", buffer) }
+
+// tiled lists the buffers that have Dense accesses of some kinds.
+func (g *generator) tiled(kinds ...kernel.Kind) []int {
+	var buffers []int
+	g.k.Walk(func(v *kernel.Value) {
+		if v.Access.Pattern == kernel.Dense && slices.Contains(kinds, v.Kind) && !slices.Contains(buffers, v.N) {
+			buffers = append(buffers, v.N)
+		}
+	})
+	return buffers
+}
+
+func (g *generator) stageIn() {
+	rows := g.Staged * g.RowThreads
+	g.line("const %s tile_start = block * %d * stop;", g.index, rows)
+	g.line("const int tile_size = minimum<%s>(%s - block * %d, %[3]d) * stop;", g.index, g.name(g.k.Rows), rows)
+	for _, n := range g.tiled(kernel.Load, kernel.Store) {
+		g.line("__shared__ Tile<%s, %d> %s;", inMemory(g.k.Buffers[n].DType), rows*g.ChunkCols(), tileName(n))
+	}
+	g.copyTiles("fill", kernel.Load)
+	g.line("__syncthreads();")
+}
+
+func (g *generator) stageOut() {
+	g.line("__syncthreads();")
+	g.copyTiles("drain", kernel.Store)
+}
+
+func (g *generator) copyTiles(method string, kind kernel.Kind) {
+	for _, n := range g.tiled(kind) {
+		g.line("%s.%s<%d>(%s + tile_start, tile_size);", tileName(n), method, g.Threads(), g.buffer(n))
+	}
+}
