@@ -1,0 +1,72 @@
+package lang
+
+import (
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tdsl/tdsl/internal/reference"
+)
+
+// The page goes on with the builtins of the command, which this package does not know.
+func TestManualIsCurrent(t *testing.T) {
+	page, err := os.ReadFile("../docs/builtins.md")
+	require.NoError(t, err)
+	assert.True(t, strings.HasPrefix(strings.ReplaceAll(string(page), "\r\n", "\n"), Manual()), "run: go run ./cmd/tdsl doc --markdown > docs/builtins.md")
+}
+
+// oddments are arguments of every type, with the corners of each.
+var oddments = []string{
+	"0", "1", "-1", "2", "3", "-9223372036854775807", "0.5", "nan", "true", "none", "...", `"a"`, `""`, "f16", "bool", "sin", "fn(x) = x", "range(2)",
+	"()", "(1,)", "(0, 1)", "(2, -1)", "((1, 0), (0, 1))", "(m, m)", "(v, none)", "[]", "[0]", "[1, 0]", "[[1], [0]]", `["a"]`, "zip(v, v)",
+	"record()", "record(a=v, b=2)", "f32(2)", "i32(1)", "v", "v", "m", "m", "m.T", "m > 2", "v > 0", "u8(m)", "bf16(v)", "eye(3)",
+	"zeros(0)", "zeros((2, 0))", "zeros((0, 3), dtype=i64)", "ones((1, 1, 3, 3))",
+}
+
+// Whatever a builtin or an operator is given, it either works or says what is wrong. None may reach a panic of Go's or
+// of package graph's, and what it builds must run.
+func TestOddArgumentsGetProperErrors(t *testing.T) {
+	s := New(reference.New(), Options{})
+	require.NoError(t, s.Run(t.Context(), "setup", "v, m = [1.0, -2, 3], f32(arange(6)).reshape(2, 3)"))
+	forms := []string{"m[§]", "m[§, §]", "m[§:§, §]", "(§)[§]", "x = m; x[§] = §; x", "x = m; x[§, §] += §; x", "x = §; x[§] *= §; x", "[§, §]", "a, b = §; a",
+		"-(§)", "~(§)", "+(§)", "(§).mT", "(§) @ (§)", "(§) > (§)", "grad(§)(§)", "vmap(§, §, §)(§)", "jacobian(§, §)(§)", "vjp(§, §)[1](§)"}
+	for _, symbol := range slices.Sorted(maps.Keys(operators)) {
+		forms = append(forms, "(§) "+symbol+" (§)")
+	}
+	for _, name := range slices.Sorted(maps.Keys(library)) {
+		b, ok := library[name].(*builtin)
+		if !ok {
+			forms = append(forms, name+"(§)")
+			continue
+		}
+		required := slices.IndexFunc(append(slices.Clip(b.defaults), None{}), func(v Value) bool { return v != nil })
+		call := name + "(" + strings.Repeat("§, ", required)
+		if name != "bench" && name != "default_float" {
+			forms = append(forms, call+")")
+			for _, optional := range b.params[required:] {
+				forms = append(forms, call+optional+"=§)")
+			}
+		}
+	}
+	random, worked := rand.New(rand.NewPCG(1, 2)), 0
+	for _, form := range forms {
+		for range 40 {
+			text := form
+			for strings.Contains(text, "§") {
+				text = strings.Replace(text, "§", oddments[random.IntN(len(oddments))], 1)
+			}
+			if _, err := s.Eval(t.Context(), "odd", text); err == nil {
+				worked++
+			} else if !assert.NotContains(t, err.Error(), "internal error", text) {
+				break
+			}
+		}
+	}
+	assert.Greater(t, worked, 5*len(forms))
+}
