@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -70,10 +71,10 @@ func (r *repl) command(ctx context.Context, file, text string) error {
 func newTable(f *os.File) *tabwriter.Writer { return tabwriter.NewWriter(f, 0, 0, 2, ' ', 0) }
 
 func (r *repl) help(in input) error {
-	switch in.argument {
-	case "builtins":
+	switch {
+	case in.argument == "builtins":
 		return (&docCmd{}).Run()
-	case "":
+	case in.argument == "" || isCommand(in.argument):
 		table := newTable(os.Stdout)
 		for _, c := range commands() {
 			fmt.Fprintf(table, ":%s %s\t%s\n", c.name, c.argument, c.help)
@@ -101,13 +102,23 @@ func (r *repl) inspect(in input, builtin string) (*lang.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := r.Value(in.ctx, in.file, "fn() = "+in.argument)
+	f, err := r.Value(in.ctx, in.file, wrapper+in.argument)
 	if err != nil {
-		return nil, err
+		return nil, unwrapped(err, in.file)
 	}
 	result, err := r.Call(in.ctx, inspector, f)
 	record, _ := result.(*lang.Record)
-	return record, err
+	return record, unwrapped(err, in.file)
+}
+
+const wrapper = "fn() = "
+
+// unwrapped makes an error show the expression as it was typed.
+func unwrapped(err error, file string) error {
+	if e, ok := errors.AsType[*lang.Error](err); ok && e.File == file && strings.HasPrefix(e.SourceLine, wrapper) {
+		e.SourceLine, e.Column = e.SourceLine[len(wrapper):], max(1, e.Column-len(wrapper))
+	}
+	return err
 }
 
 func field[T any](record *lang.Record, key string) T {

@@ -38,11 +38,11 @@ func chartOf(c *lang.Call) *picture.Chart {
 		rank := len(a.Shape)
 		switch isX := i == 0 && len(arrays) > 1; {
 		case rank != 1 && (rank != 2 || isX && a.Shape[1] != 1):
-			c.Failf("plot draws vectors, or the columns of a matrix against a vector, but argument %d has shape %v", i+1, a.Shape)
+			c.Failf("x must be a vector, and each y a vector or a matrix, but argument %d has shape %v", i+1, a.Shape)
 		case isX:
 			chart.X = floats(a, 0, 1)
 		case i > 0 && a.Shape[0] != len(chart.X):
-			c.Failf("plot needs a y for each x, but x has %d values and argument %d has shape %v", len(chart.X), i+1, a.Shape)
+			c.Failf("there must be a y for each x, but x has %d values and argument %d has shape %v", len(chart.X), i+1, a.Shape)
 		default:
 			for column, columns := 0, a.Shape[1:].Size(); column < columns; column++ {
 				chart.Series = append(chart.Series, floats(a, column, columns))
@@ -50,7 +50,7 @@ func chartOf(c *lang.Call) *picture.Chart {
 		}
 	}
 	if len(chart.Series) == 0 || len(chart.Series[0]) == 0 {
-		c.Failf("plot has nothing to draw: give it y, or x and y")
+		c.Failf("there is nothing to draw: give it y, or x and y")
 	}
 	for i := len(chart.X); i < len(chart.Series[0]); i++ {
 		chart.X = append(chart.X, float64(i))
@@ -84,7 +84,7 @@ func imageOf(c *lang.Call) *picture.Image {
 		shape = append(slices.Clone(shape), 1)
 	}
 	if len(shape) != 3 || shape[2] != 1 && shape[2] != 3 || shape.Size() == 0 {
-		c.Failf("imshow draws a matrix with some elements, or colours of shape (rows, columns, 3), not shape %v", a.Shape)
+		c.Failf("the shape must be (rows, columns), or (rows, columns, 3) for colours, and not empty, but it is %v", a.Shape)
 	}
 	return &picture.Image{Title: c.Text("title"), Height: shape[0], Width: shape[1], Channels: shape[2], Values: floats(a, 0, 1)}
 }
