@@ -18,6 +18,9 @@ import (
 
 var samples = flag.Int("samples", 3000, "how many random arguments each operation is tried on")
 
+// rowLength is whole vectors, which spares the compiler the code for a remainder, and a third of its time.
+const rowLength = 128
+
 // edges are where functions change their method, overflow, or are easy to get wrong.
 var edges = []float64{
 	0, 1, 2, 3, 0.5, 0.875, 4, 7, 8, 10, 22, 31, 32, 33, 63, 64, 255, 256, 88.72, 103.9, 709.78, 710.4, 745.1, 6400, 65504, 65520,
@@ -29,7 +32,7 @@ var edges = []float64{
 func arguments(d dtype.DType, operand int) *array.Array {
 	random, n := rand.New(rand.NewPCG(uint64(d), uint64(operand))), 2*len(edges)
 	edge := func(i int) float64 { return edges[i%n/2] * float64(1-i%2*2) }
-	a := array.New(d, array.Shape{n*n + *samples})
+	a := array.New(d, array.Shape{roundUp(n*n+*samples, rowLength)})
 	for i := range n * n {
 		a.Set(i, d.FromFloat(edge([]int{i, i / n, i + i/n}[operand])))
 	}
@@ -85,9 +88,9 @@ func distance(d dtype.DType, a, b dtype.Bits) uint64 {
 	return uint64(max(a, b) - min(a, b))
 }
 
-// illConditioned excuses f64 results near a zero that comes of cancellation, where the reference is no better.
+// illConditioned excuses f64 results that come of cancellation, where the reference is no better.
 func illConditioned(o op.Op, d dtype.DType, a, b, want float64) bool {
-	return d == dtype.F64 && (o == op.Lgamma && a < -2 && a > -20 || o == op.LogAddExp && math.Abs(want) < -max(a, b))
+	return d == dtype.F64 && (o == op.Lgamma && a < 0 && a > -20 || o == op.LogAddExp && math.Abs(want) < -max(a, b))
 }
 
 func TestEveryOperationIsAccurateAndTheSameOnBothExecutors(t *testing.T) {
@@ -96,7 +99,7 @@ func TestEveryOperationIsAccurateAndTheSameOnBothExecutors(t *testing.T) {
 			t.Parallel()
 			in := []*array.Array{arguments(d, 0), arguments(d, 1), arguments(d, 2), arguments(dtype.Bool, 0)}
 			n := in[0].Shape.Size()
-			s := newSketch(kernel.AlongCols, table(1, n))
+			s := newSketch(kernel.AlongCols, table(n/rowLength, rowLength))
 			index := s.sweep()
 			loaded := []*kernel.Value{s.load(in[0], index), s.load(in[1], index), s.load(in[2], index), s.load(in[3], index)}
 			var operations []*kernel.Value
@@ -165,8 +168,12 @@ func TestResultsThatPeopleKnowAreExact(t *testing.T) {
 }
 
 // The expected values are from mpmath, at 200 bits.
-func TestLgammaNearItsNegativeZeros(t *testing.T) {
+func TestLgammaWherePackageMathIsInaccurate(t *testing.T) {
 	for x, want := range map[float64]float64{
+		-1.1918056831449113: 1.620031838776095,
+		-0.2:                1.7614975908339379,
+		0.21:                1.4724463831599772,
+		1.2041061085780624:  -0.08655025214699828,
 		-2.7476826467274127: 1.733509244024501e-16,
 		-3.14358088834998:   1.6978655906121085e-15,
 		-3.955294284858598:  -4.14382750757705e-16,

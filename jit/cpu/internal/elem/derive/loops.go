@@ -30,7 +30,7 @@ func flatLoop(in instance, f flat, usual *instance) string {
 		return plainLoop(in)
 	}
 	body := []string{eachLane(lanes, "r[#] = "+in.applied())}
-	if lanes < 8 || len(f.steps) > 2 {
+	if usual != nil || len(f.steps) > 2 {
 		body = nil
 		for _, t := range f.steps {
 			body = append(body, eachLane(lanes, t.definitionInGo()))
