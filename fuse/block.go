@@ -15,7 +15,9 @@ type block struct {
 	tasks   map[*graph.Node]*task
 	inPlace map[*graph.Node]bool // Updates that write only their window
 	risky   map[*graph.Node]bool // inlined nodes whose code checks or follows an index
-	refused map[[2]*task]refusal
+
+	attempts map[attempt]refusal
+	refused  map[[2]*task]refusal
 
 	home    map[*graph.Node]*storage
 	readers map[*graph.Node]int         // the tasks that have yet to read a node; one more if it must outlive the block
@@ -27,7 +29,8 @@ type block struct {
 func (c *compiler) newBlock() *block {
 	return &block{
 		compiler: c, tasks: map[*graph.Node]*task{}, inPlace: map[*graph.Node]bool{}, risky: map[*graph.Node]bool{},
-		refused: map[[2]*task]refusal{}, home: map[*graph.Node]*storage{}, readers: map[*graph.Node]int{},
+		attempts: map[attempt]refusal{}, refused: map[[2]*task]refusal{},
+		home: map[*graph.Node]*storage{}, readers: map[*graph.Node]int{},
 		spare: map[*graph.Node]bool{}, carryOf: map[*graph.Node]*graph.Node{},
 	}
 }

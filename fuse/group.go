@@ -65,11 +65,11 @@ func (g *group) absorb(h *group, tasks []*task) bool {
 // It reports false if a third group lies on a path from one to the other, or if finding out would take too long.
 func bringTogether(early, late *group) bool {
 	between := func(g *group) bool { return early.rank < g.rank && g.rank < late.rank }
-	followers, ok := reach(early, between, func(g *group) map[*group]bool { return g.after })
-	if !ok || slices.ContainsFunc(followers, func(g *group) bool { return g.after[late] }) {
+	followers, ok := reach(early, late, between, func(g *group) map[*group]bool { return g.after })
+	if !ok {
 		return false
 	}
-	leaders, ok := reach(late, between, func(g *group) map[*group]bool { return g.before })
+	leaders, ok := reach(late, early, between, func(g *group) map[*group]bool { return g.before })
 	if !ok {
 		return false
 	}
@@ -86,16 +86,17 @@ func bringTogether(early, late *group) bool {
 }
 
 // reach lists, by rank, the groups to which next leads from start through groups that are within.
-func reach(start *group, within func(*group) bool, next func(*group) map[*group]bool) ([]*group, bool) {
+// It gives up if one of them leads to end.
+func reach(start, end *group, within func(*group) bool, next func(*group) map[*group]bool) ([]*group, bool) {
 	found := map[*group]bool{}
 	for work := []*group{start}; len(work) > 0; work = work[1:] {
 		for g := range next(work[0]) {
 			if within(g) && !found[g] {
+				if next(g)[end] || len(found) == maxSearch {
+					return nil, false
+				}
 				found[g], work = true, append(work, g)
 			}
-		}
-		if len(found) > maxSearch {
-			return nil, false
 		}
 	}
 	return slices.SortedFunc(maps.Keys(found), byRank), true

@@ -49,6 +49,7 @@ const (
 	refuseScan     refusal = "a running sum of this length or axis needs a kernel of its own"
 	refuseLongRows refusal = "the rows are too long to keep a sum for every column"
 	refuseAhead    refusal = "the indices are checked first, so that the host need not wait for the rest"
+	refuseFar      refusal = "the two are too far apart in the program"
 	refuseCycle    refusal = "another kernel must run between the two"
 )
 

@@ -1,6 +1,7 @@
 package fuse
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tdsl/tdsl/internal/graph"
@@ -43,7 +44,7 @@ func (m *memory) step(touched []*storage) {
 	m.now++
 }
 
-// layOut gives a plan its buffers. A temporary takes the lowest gap in the arena that is free for as long as it lives.
+// layOut gives a plan its buffers. Temporaries that are never live together share the arena's memory.
 func (m *memory) layOut(p *plan.Plan, inputs, outputs []*storage, faults *storage) {
 	for _, s := range inputs {
 		p.Inputs = append(p.Inputs, s.id)
@@ -56,22 +57,55 @@ func (m *memory) layOut(p *plan.Plan, inputs, outputs []*storage, faults *storag
 	if faults != nil {
 		p.Faults, faults.last = faults.id, m.now
 	}
-	type stretch struct{ start, end, until int }
-	var live []stretch // by start
+	var a arena
+	expiring, expired := make([][]stretch, m.now+1), 0 // by the last step that needs them
 	for _, s := range m.storages {
 		buffer := plan.Buffer{Class: s.class, Bytes: s.bytes}
 		if s.class == plan.Temp {
-			live = slices.DeleteFunc(live, func(l stretch) bool { return l.until < s.first })
-			size, i := (s.bytes+plan.Alignment-1)/plan.Alignment*plan.Alignment, 0
-			for ; i < len(live) && buffer.Offset+size > live[i].start; i++ {
-				buffer.Offset = live[i].end
+			for ; expired < s.first; expired++ {
+				a.release(expiring[expired])
 			}
-			live = slices.Insert(live, i, stretch{buffer.Offset, min(buffer.Offset+size, maxArena), s.last})
-			p.Arena = max(p.Arena, live[i].end)
+			taken := a.take(ceilDiv(s.bytes, plan.Alignment) * plan.Alignment)
+			buffer.Offset, expiring[s.last] = taken.start, append(expiring[s.last], taken)
 		}
 		p.Buffers = append(p.Buffers, buffer)
 	}
+	p.Arena = a.size
 }
+
+// An arena hands out the lowest gap that fits, and grows if there is none.
+type arena struct {
+	gaps []stretch // in order, and never adjacent
+	size int
+}
+
+type stretch struct{ start, end int }
 
 // maxArena keeps the sum of absurd sizes from wrapping around. No device can allocate it.
 const maxArena = 1 << 61
+
+func (a *arena) take(bytes int) stretch {
+	i := slices.IndexFunc(a.gaps, func(gap stretch) bool { return gap.end-gap.start >= bytes || gap.end == a.size })
+	if i < 0 {
+		i, a.gaps = len(a.gaps), append(a.gaps, stretch{a.size, a.size})
+	}
+	taken := stretch{a.gaps[i].start, min(a.gaps[i].start+bytes, maxArena)}
+	if a.gaps[i].start, a.size = taken.end, max(a.size, taken.end); taken.end >= a.gaps[i].end {
+		a.gaps = slices.Delete(a.gaps, i, i+1)
+	}
+	return taken
+}
+
+func (a *arena) release(stretches []stretch) {
+	for _, s := range stretches {
+		i, _ := slices.BinarySearchFunc(a.gaps, s.start, func(gap stretch, start int) int { return cmp.Compare(gap.start, start) })
+		from, to := i, i
+		if i > 0 && a.gaps[i-1].end == s.start {
+			from, s.start = i-1, a.gaps[i-1].start
+		}
+		if i < len(a.gaps) && a.gaps[i].start == s.end {
+			to, s.end = i+1, a.gaps[i].end
+		}
+		a.gaps = slices.Replace(a.gaps, from, to, s)
+	}
+}

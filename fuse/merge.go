@@ -13,7 +13,6 @@ import (
 type candidate struct {
 	first, second *task
 	saving        int // bytes
-	triedAt       int // the two groups' tasks, together, when it was last refused
 }
 
 // merge joins tasks into groups, and returns the groups in an order in which they can run.
@@ -115,15 +114,33 @@ func (b *block) try(c *candidate) (merged bool) {
 	if g == h {
 		return true
 	}
-	tasks := slices.Concat(g.tasks, h.tasks)
-	if len(tasks) == c.triedAt && b.refused[[2]*task{c.first, c.second}] != refuseCycle {
-		return false
+	// Only a change to one of the two groups can change the answer.
+	pair := attempt{g, h, len(g.tasks) + len(h.tasks)}
+	no := b.attempts[pair]
+	if no == "" {
+		no = b.join(g, h)
+		b.attempts[pair] = no
 	}
-	slices.SortFunc(tasks, func(s, t *task) int { return s.node.ID - t.node.ID })
-	_, no := b.arrange(tasks, false)
-	if no == "" && !g.absorb(h, tasks) {
-		no = refuseCycle
-	}
-	c.triedAt, b.refused[[2]*task{c.first, c.second}] = len(tasks), no
+	b.refused[[2]*task{c.first, c.second}] = no
 	return no == ""
+}
+
+type attempt struct {
+	first, second *group
+	tasks         int
+}
+
+func (b *block) join(g, h *group) refusal {
+	if max(g.rank-h.rank, h.rank-g.rank) > maxDistance {
+		return refuseFar
+	}
+	tasks := slices.Concat(g.tasks, h.tasks)
+	slices.SortFunc(tasks, func(s, t *task) int { return s.node.ID - t.node.ID })
+	if _, no := b.arrange(tasks, false); no != "" {
+		return no
+	}
+	if !g.absorb(h, tasks) {
+		return refuseCycle
+	}
+	return ""
 }

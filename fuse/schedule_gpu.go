@@ -83,7 +83,7 @@ func (s *gpuScheduler) widestVector() int {
 	if s.isHeavy() || s.frame.size() < smallSize {
 		return 1
 	}
-	width := vectorBytes / s.widestElement()
+	width := tune("vector", vectorBytes/s.widestElement())
 	for width > 1 && width*(s.loadedBytes()+s.cost/4) > maxVectorBytes {
 		width /= 2
 	}

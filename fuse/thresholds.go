@@ -58,6 +58,7 @@ const (
 // How hard the fuser looks.
 const (
 	maxSiblings    = 4    // earlier readers of an array that a task may be paired with
+	maxDistance    = 1024 // tasks that may lie between two that merge
 	maxSearch      = 512  // groups visited in looking for a cycle
 	historyEntries = 8192 // skeletons remembered
 )

@@ -3,6 +3,7 @@ package cudac
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/tdsl/tdsl/internal/kernel"
@@ -120,6 +121,9 @@ func (g *generator) vectorLoad(v *kernel.Value) string {
 		}
 		if len(v.Args) > 1 {
 			return fmt.Sprintf("load<%d>(%s, %s, %s)", g.Vector, g.buffer(v.N), at, g.name(v.Args[1]))
+		}
+		if os.Getenv("T_once") != "" && g.Vector*v.DType.Size() == 16 && !g.k.Buffers[v.N].Written {
+			return fmt.Sprintf("load_once((const Vec<%s, %d>*)(%s + (%s)))", inMemory(v.DType), g.Vector, g.buffer(v.N), at)
 		}
 		return fmt.Sprintf("load<%d>(%s + (%s))", g.Vector, g.buffer(v.N), at)
 	}

@@ -69,6 +69,17 @@ __device__ inline void opaque(unsigned& word) {
 #endif
 }
 
+// load_once: 16 aligned bytes that nothing will read again, so that the caches give them up first.
+template <class V> __device__ inline V load_once(const V* p) {
+#ifdef __CUDA_ARCH__
+  union { V v; unsigned word[4]; } x;
+  asm("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x.word[0]), "=r"(x.word[1]), "=r"(x.word[2]), "=r"(x.word[3]) : "l"(p));
+  return x.v;
+#else
+  return *p;
+#endif
+}
+
 // add_four: four atomic adds to an aligned vector in one instruction, where there is one. It flushes subnormals.
 __device__ inline void add_four(float* p, const float (&x)[4]) {
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
