@@ -137,6 +137,37 @@ func (d *Device) Address(of backend.Buffer) (address uintptr, err error) {
 	return address, err
 }
 
+// Part makes a buffer of some of another's memory, which the caller must hold for as long as it uses the part.
+// No plan overwrites it.
+func (d *Device) Part(of backend.Buffer, offset, size int) (backend.Buffer, error) {
+	b, err := d.own(of)
+	if err != nil {
+		return nil, err
+	}
+	return d.newBuffer(b.part(offset, size), nil), nil
+}
+
+// Clone copies a buffer to new memory. The work may still be in flight.
+func (d *Device) Clone(of backend.Buffer) (clone backend.Buffer, err error) {
+	err = d.within(func() error {
+		source, err := d.own(of)
+		if err != nil {
+			return err
+		}
+		b, err := d.allocate(source.size)
+		if err != nil {
+			return err
+		}
+		if err := d.machine.copy(b.span, source.span); err != nil {
+			b.Release()
+			return err
+		}
+		clone = b
+		return nil
+	})
+	return clone, err
+}
+
 // Copy overwrites a buffer with another of the same size, which may overlap it. The work may still be in flight.
 func (d *Device) Copy(to, from backend.Buffer) error {
 	return d.within(func() error {
