@@ -39,3 +39,6 @@ func (c *Call) Adopt(d dtype.DType, shape array.Shape, buffer backend.Buffer) *g
 	buffer.Retain()
 	return c.s.input(d, shape, buffer)
 }
+
+// IsDifferentiated reports whether a derivative in progress flows through an array.
+func (c *Call) IsDifferentiated(n *graph.Node) bool { return c.s.isDifferentiated(n) }

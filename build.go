@@ -1,0 +1,212 @@
+package tdsl
+
+import (
+	"bytes"
+	"reflect"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/backend"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/lang"
+	"github.com/tdsl/tdsl/lang/numpy"
+)
+
+// build makes a Go value of a script's, in a variable that only the scanner has. It writes through none of its pointers.
+func (s *scanner) build(v lang.Value, to reflect.Value) error {
+	t := to.Type()
+	switch kind := t.Kind(); {
+	case v == (lang.None{}) && (kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Map || kind == reflect.Slice):
+		to.SetZero()
+		return nil
+	case t == tensorType:
+		return s.buildTensor(v, to)
+	case kind == reflect.Pointer && t.Elem() != t:
+		to.Set(reflect.New(t.Elem()))
+		return s.build(v, to.Elem())
+	case kind == reflect.Interface && t.NumMethod() == 0:
+		return s.buildAny(v, to)
+	case kind == reflect.Struct:
+		return eachField(v, to, s.build)
+	}
+	switch v := v.(type) {
+	case string:
+		if t.Kind() == reflect.String {
+			to.SetString(v)
+			return nil
+		}
+	case dtype.DType:
+		return s.build(v.String(), to)
+	case lang.Tuple:
+		if t.Kind() == reflect.Slice {
+			to.Set(reflect.MakeSlice(t, len(v), len(v)))
+		}
+		if isSequence(t) {
+			return eachItem(v, to, s.build)
+		}
+	case *lang.Record:
+		if t.Kind() == reflect.Map && t.Key().Kind() == reflect.String {
+			return s.buildMap(v, to)
+		}
+	}
+	return s.buildArray(v, to)
+}
+
+// buildAny chooses the Go type that is closest to a value's.
+func (s *scanner) buildAny(v lang.Value, to reflect.Value) error {
+	model := v
+	switch v.(type) {
+	case bool, int64, float64, string:
+	case dtype.DType:
+		model = DType("")
+	case *graph.Node, stored:
+		model = (*Tensor)(nil)
+	case lang.Tuple:
+		model = []any(nil)
+	case *lang.Record:
+		model = map[string]any(nil)
+	default:
+		return mismatch(v, to.Type(), "")
+	}
+	fresh := reflect.New(reflect.TypeOf(model)).Elem()
+	err := s.build(v, fresh)
+	to.Set(fresh)
+	return err
+}
+
+func (s *scanner) buildMap(record *lang.Record, to reflect.Value) error {
+	to.Set(reflect.MakeMap(to.Type()))
+	for _, name := range record.Keys() {
+		entry := reflect.New(to.Type().Elem()).Elem()
+		if err := oneField(record, name, entry, s.build); err != nil {
+			return err
+		}
+		to.SetMapIndex(reflect.ValueOf(name).Convert(to.Type().Key()), entry)
+	}
+	return nil
+}
+
+// arrayIn gives an array, or a number as an array of rank 0 with no buffer.
+func (s *scanner) arrayIn(v lang.Value) (a stored, ok bool) {
+	switch v := v.(type) {
+	case stored:
+		return v, true
+	case *graph.Node:
+		return stored{arrayType{v.DType, v.Shape}, s.buffers[s.outline.positions[v]]}, true
+	}
+	a.dtype, ok = numpy.Kind(v)
+	return a, ok
+}
+
+// fetch gives an array or a number in host memory.
+func (s *scanner) fetch(v lang.Value, a stored) (*array.Array, error) {
+	host := array.New(a.dtype, a.shape)
+	if a.buffer == nil && len(a.shape) == 0 {
+		host.Set(0, numpy.Element(v, a.dtype))
+		return host, nil
+	}
+	return host, s.download(a.buffer, host.Data)
+}
+
+func (s *scanner) download(from backend.Buffer, to []byte) error {
+	if len(to) == 0 {
+		return nil
+	}
+	err := s.engine.backend.Download(from, bytes.NewBuffer(to[:0]))
+	s.idle = err == nil
+	return err
+}
+
+// take gives a reference to an array's elements, in memory that no other value has.
+func (s *scanner) take(v lang.Value, a stored) (backend.Buffer, error) {
+	if a.buffer != nil && s.mayTake {
+		a.buffer.Retain()
+		return a.buffer, nil
+	}
+	if s.idle = false; a.buffer != nil {
+		return s.engine.backend.Clone(a.buffer)
+	}
+	host, err := s.fetch(v, a)
+	if err != nil {
+		return nil, err
+	}
+	return s.engine.upload(host.Data)
+}
+
+func (s *scanner) buildTensor(v lang.Value, to reflect.Value) error {
+	a, ok := s.arrayIn(v)
+	if !ok {
+		return mismatch(v, to.Type(), "")
+	}
+	buffer, err := s.take(v, a)
+	if err != nil {
+		return err
+	}
+	t := s.engine.newTensor(a.arrayType, buffer)
+	s.made = append(s.made, t)
+	to.Set(reflect.ValueOf(t))
+	return nil
+}
+
+// buildArray makes a number, or nested sequences of numbers.
+func (s *scanner) buildArray(v lang.Value, to reflect.Value) error {
+	a, isArray := s.arrayIn(v)
+	d, rank, takesArray := arrayOf(to.Type())
+	shape := a.shape
+	switch {
+	case !isArray || !takesArray || rank == 0 && shape.Size() != 1 || rank > 1 && rank != len(shape):
+		return mismatch(v, to.Type(), "")
+	case !converts(a.dtype, d):
+		return mismatch(v, to.Type(), " without loss: cast it in the script")
+	case rank == 0:
+		host, err := s.fetch(v, a)
+		if err != nil {
+			return err
+		}
+		return setBits(to, d, a.dtype, host.At(0))
+	case rank == 1:
+		shape = array.Shape{shape.Size()}
+	}
+	element := to.Type()
+	for _, extent := range shape {
+		if element.Kind() == reflect.Array && element.Len() != extent {
+			return mismatch(v, to.Type(), "")
+		}
+		element = element.Elem()
+	}
+	flat := reflect.MakeSlice(reflect.SliceOf(element), shape.Size(), shape.Size())
+	if err := s.fill(flat, d, v, a); err != nil {
+		return err
+	}
+	nest(to, flat, shape)
+	return nil
+}
+
+// fill gives an array's elements to a slice of numbers, whose dtype is d.
+func (s *scanner) fill(flat reflect.Value, d dtype.DType, v lang.Value, a stored) error {
+	if a.buffer != nil && liesAs(flat.Type().Elem(), a.dtype) {
+		return s.download(a.buffer, bytesOf(flat))
+	}
+	host, err := s.fetch(v, a)
+	for i := 0; i < flat.Len() && err == nil; i++ {
+		err = setBits(flat.Index(i), d, a.dtype, host.At(i))
+	}
+	return err
+}
+
+// nest deals a flat slice out to nested sequences. Slices share its memory.
+func nest(to, flat reflect.Value, shape array.Shape) {
+	switch {
+	case len(shape) == 1 && to.Kind() == reflect.Slice:
+		to.Set(flat)
+	case len(shape) == 1:
+		reflect.Copy(to, flat)
+	default:
+		if to.Kind() == reflect.Slice {
+			to.Set(reflect.MakeSlice(to.Type(), shape[0], shape[0]))
+		}
+		for i, size := 0, shape[1:].Size(); i < shape[0]; i++ {
+			nest(to.Index(i), flat.Slice3(i*size, (i+1)*size, (i+1)*size), shape[1:])
+		}
+	}
+}

@@ -1,0 +1,150 @@
+package tdsl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/backend"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/lang"
+	"github.com/tdsl/tdsl/lang/syntax"
+)
+
+// A builtin is a Go function that scripts can call.
+type builtin struct {
+	engine   *Engine
+	name     string
+	function reflect.Value
+	params   []reflect.Type // those that the script gives; a variadic one is a slice
+
+	takesContext, returnsValue, returnsError bool
+}
+
+func (e *Engine) builtins(functions map[string]any) (rows []lang.Builtin, err error) {
+	for name, function := range functions {
+		b := &builtin{engine: e, name: name, function: reflect.ValueOf(function)}
+		if !syntax.IsName(name) {
+			return nil, fmt.Errorf("the builtin %q needs a name that a script can spell", name)
+		}
+		if b.function.Kind() != reflect.Func || b.function.IsNil() {
+			return nil, fmt.Errorf("the builtin %s is not a function, but %T", name, function)
+		}
+		t := b.function.Type()
+		b.params = slices.Collect(t.Ins())
+		if b.takesContext = t.NumIn() > 0 && t.In(0) == reflect.TypeFor[context.Context](); b.takesContext {
+			b.params = b.params[1:]
+		}
+		b.returnsError = t.NumOut() > 0 && t.Out(t.NumOut()-1) == reflect.TypeFor[error]()
+		b.returnsValue = t.NumOut() > 1 || t.NumOut() == 1 && !b.returnsError
+		rows = append(rows, lang.Builtin{Signature: name + "(*args)", Run: b.run})
+	}
+	return rows, nil
+}
+
+func (b *builtin) run(c *lang.Call) lang.Value {
+	value, err := b.call(c, b.arguments(c))
+	if err != nil {
+		c.Check(fmt.Errorf("%s: %w", b.name, err))
+	}
+	return value
+}
+
+// arguments gives one value for each parameter.
+func (b *builtin) arguments(c *lang.Call) lang.Tuple {
+	args := c.Tuple("args")
+	switch fixed := len(b.params) - 1; {
+	case b.function.Type().IsVariadic() && len(args) >= fixed:
+		return append(args[:fixed:fixed], args[fixed:])
+	case len(args) != len(b.params):
+		c.Failf("it is a Go %v, and cannot take %d arguments", b.function.Type(), len(args))
+	}
+	return args
+}
+
+func (b *builtin) call(c *lang.Call, args lang.Tuple) (lang.Value, error) {
+	arrays, err := arraysIn(args)
+	if err != nil {
+		return nil, err
+	}
+	if b.returnsValue && slices.ContainsFunc(arrays, c.IsDifferentiated) {
+		return nil, errors.New("a Go function has no derivative: give it stop_gradient(x) to treat its result as a constant")
+	}
+	buffers := make([]backend.Buffer, len(arrays))
+	defer releaseAll(buffers)
+	for i, n := range arrays {
+		if n.Size() > 0 {
+			buffers[i] = c.Buffer(n)
+		}
+	}
+	given := newOutline(args, arrays, len(arrays))
+	in, tensors, err := b.scan(&given, buffers)
+	if err != nil {
+		return nil, err
+	}
+	defer freeAll(tensors)
+	if b.takesContext {
+		in = slices.Insert(in, 0, reflect.ValueOf(c.Context()))
+	}
+	results, err := b.invoke(in)
+	if err != nil {
+		return nil, err
+	}
+	return b.adopt(c, results)
+}
+
+// scan gives the arguments as Go values, and the tensors that it made for them.
+func (b *builtin) scan(given *outline, buffers []backend.Buffer) (in []reflect.Value, tensors []*Tensor, err error) {
+	s := b.engine.newScanner(given, buffers)
+	defer s.finish(&err)
+	for i, arg := range given.value.(lang.Tuple) {
+		in = append(in, reflect.New(b.params[i]).Elem())
+		if err := s.build(arg, in[i]); err != nil {
+			return nil, nil, fmt.Errorf("argument %d: %w", i+1, err)
+		}
+	}
+	return in, slices.Clone(s.made), nil
+}
+
+func (b *builtin) invoke(in []reflect.Value) (results []any, err error) {
+	defer export(&err)
+	call := b.function.Call
+	if b.function.Type().IsVariadic() {
+		call = b.function.CallSlice
+	}
+	for _, result := range call(in) {
+		results = append(results, result.Interface())
+	}
+	if last := len(results) - 1; b.returnsError {
+		err, _ = results[last].(error)
+		results = results[:last]
+	}
+	return results, err
+}
+
+// adopt makes a script's value of the function's results. It copies tensors, since Go may overwrite them later.
+func (b *builtin) adopt(c *lang.Call, results []any) (_ lang.Value, err error) {
+	in := b.engine.newEncoding()
+	defer in.finish(&err)
+	if err := in.values("result", results); err != nil {
+		return nil, err
+	}
+	for i, buffer := range in.buffers {
+		if buffer.Shared() {
+			if in.buffers[i], err = b.engine.backend.Clone(buffer); err != nil {
+				return nil, err
+			}
+			in.uploaded = append(in.uploaded, in.buffers[i])
+		}
+	}
+	values := in.decode(c.Constant, func(i int, t arrayType) *graph.Node { return c.Adopt(t.dtype, t.shape, in.buffers[i]) })
+	switch len(values) {
+	case 0:
+		return nil, nil
+	case 1:
+		return values[0], nil
+	}
+	return values, nil
+}

@@ -1,0 +1,122 @@
+// Package tdsl embeds a differentiable array language, which compiles to fused kernels for the CPU and for NVIDIA GPUs.
+//
+// [Open] an [Engine] on a device. [Engine.Compile] a [Script] into a [Program], and take a [Func] from it. [Func.Call]
+// takes Go values, and [Result.Scan] gives them back. A [Tensor] keeps an array on the device between calls.
+//
+// Everything but a Result is safe for concurrent use. Nothing here panics, exits or prints by itself, and a script
+// reaches only the files and the Go functions that its Script grants.
+package tdsl
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tdsl/tdsl/internal/engine"
+	"github.com/tdsl/tdsl/internal/files"
+	"github.com/tdsl/tdsl/lang"
+	"github.com/tdsl/tdsl/runtime"
+)
+
+// Options choose a device and set its limits. The zero value suits most programs.
+type Options struct {
+	Device        string       // "auto", "cpu", "cuda" or "cuda:N"; if empty, $TDSL_DEVICE, or else "auto"
+	Memory        int          // the most bytes of device memory to reserve; if 0, all that the device has
+	TF32          bool         // f32 matrix products on a GPU may round their operands to ten bits
+	Deterministic bool         // give the same bits on every run, even for += with repeated indices on a GPU
+	Warn          func(string) // told of a GPU that "auto" cannot use, and of Script.Args that Run never read
+}
+
+// An Engine is one device, with its memory pool and its compiled kernels. Most programs need only one.
+type Engine struct {
+	backend *engine.Engine
+	warn    func(string)
+	closed  atomic.Bool
+
+	filing sync.Mutex
+	filers map[string]*Func // load and save, with access to every file
+}
+
+// Open opens a device. One that is asked for by name and cannot be used is an error.
+func Open(options Options) (_ *Engine, err error) {
+	defer export(&err)
+	e := &Engine{warn: options.Warn, filers: map[string]*Func{}}
+	if e.warn == nil {
+		e.warn = func(string) {}
+	}
+	e.backend, err = engine.Open(runtime.Options{
+		Device: options.Device, Memory: options.Memory, TF32: options.TF32, Deterministic: options.Deterministic, Warn: e.warn,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// Close frees everything that the engine holds, its programs and tensors included. Calls that are using the device
+// fail with [ErrClosed], as does any later use. It may be called twice.
+func (e *Engine) Close() (err error) {
+	defer export(&err)
+	e.closed.Store(true)
+	return e.backend.Close()
+}
+
+// ready gives the reason why no work can start, if there is one.
+func (e *Engine) ready(ctx context.Context) error {
+	if e.closed.Load() {
+		return errEngineClosed
+	}
+	return ctx.Err()
+}
+
+// Device is "cpu" or "cuda:N".
+func (e *Engine) Device() string { return e.backend.Name() }
+
+// Stats are an engine's counters.
+type Stats struct {
+	Compiles      int // distinct kernels generated
+	Launches      int // kernels run
+	LiveBytes     int // held by tensors, programs and calls in progress
+	PeakBytes     int // the most that have been live
+	ReservedBytes int // live, or idle in the pool
+	SystemAllocs  int // requests that the pool could not serve from its idle memory
+}
+
+// Stats reads the engine's counters.
+func (e *Engine) Stats() Stats {
+	s := e.backend.Stats()
+	return Stats{s.Compiles, s.Launches, s.LiveBytes, s.PeakBytes, s.ReservedBytes, s.SystemAllocs}
+}
+
+// Trim gives the pool's idle memory back to the system.
+func (e *Engine) Trim() (err error) {
+	defer export(&err)
+	return e.backend.Trim()
+}
+
+// Load reads a file as the language's load does: an array from .npy, .csv or .tsv, a record from .npz or .safetensors.
+func (e *Engine) Load(ctx context.Context, path string) *Result { return e.file(ctx, "load", path) }
+
+// Save writes a file as the language's save does. The value is converted as an argument of [Func.Call] is.
+func (e *Engine) Save(ctx context.Context, path string, value any) error {
+	return e.file(ctx, "save", path, value).Scan()
+}
+
+func (e *Engine) file(ctx context.Context, builtin string, args ...any) *Result {
+	f, err := e.filer(ctx, builtin)
+	if err != nil {
+		return &Result{err: err}
+	}
+	return f.Call(ctx, args...)
+}
+
+func (e *Engine) filer(ctx context.Context, builtin string) (f *Func, err error) {
+	defer export(&err)
+	e.filing.Lock()
+	defer e.filing.Unlock()
+	if e.filers[builtin] == nil {
+		empty := e.newProgram(lang.New(e.backend, lang.Options{Files: files.Host}), nil)
+		e.filers[builtin], err = empty.Func(ctx, builtin)
+	}
+	return e.filers[builtin], err
+}
