@@ -2335,21 +2335,22 @@ func loopCastIntToFloatu8f64(n int, r, a, b, c unsafe.Pointer) {
 func loopCastI64ToFloatf32(n int, r, a, b, c unsafe.Pointer) {
 	if n == 1 {
 		r, a := lanes[float32](r, 0), lanes[int64](a, 0)
-		r[0] = CastI64ToFloat[float32](a[0])
+		r[0] = quickCastI64ToFloat[float32](a[0])
+		if !usualCastI64ToFloat[float32](a[0]) {
+			r[0] = CastI64ToFloat[float32](a[0])
+		}
 		return
 	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[int64](a, i)
-		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := int32(a[0]), int32(a[1]), int32(a[2]), int32(a[3]), int32(a[4]), int32(a[5]), int32(a[6]), int32(a[7])
-		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := float32(t0_0), float32(t0_1), float32(t0_2), float32(t0_3), float32(t0_4), float32(t0_5), float32(t0_6), float32(t0_7)
-		r[0] = t1_0
-		r[1] = t1_1
-		r[2] = t1_2
-		r[3] = t1_3
-		r[4] = t1_4
-		r[5] = t1_5
-		r[6] = t1_6
-		r[7] = t1_7
+		r[0] = quickCastI64ToFloat[float32](a[0])
+		r[1] = quickCastI64ToFloat[float32](a[1])
+		r[2] = quickCastI64ToFloat[float32](a[2])
+		r[3] = quickCastI64ToFloat[float32](a[3])
+		r[4] = quickCastI64ToFloat[float32](a[4])
+		r[5] = quickCastI64ToFloat[float32](a[5])
+		r[6] = quickCastI64ToFloat[float32](a[6])
+		r[7] = quickCastI64ToFloat[float32](a[7])
 		if !usualCastI64ToFloat[float32](a[0]) {
 			r[0] = CastI64ToFloat[float32](a[0])
 		}
@@ -2380,21 +2381,22 @@ func loopCastI64ToFloatf32(n int, r, a, b, c unsafe.Pointer) {
 func loopCastI64ToFloatf64(n int, r, a, b, c unsafe.Pointer) {
 	if n == 1 {
 		r, a := lanes[float64](r, 0), lanes[int64](a, 0)
-		r[0] = CastI64ToFloat[float64](a[0])
+		r[0] = quickCastI64ToFloat[float64](a[0])
+		if !usualCastI64ToFloat[float64](a[0]) {
+			r[0] = CastI64ToFloat[float64](a[0])
+		}
 		return
 	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float64](r, i), lanes[int64](a, i)
-		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := int32(a[0]), int32(a[1]), int32(a[2]), int32(a[3]), int32(a[4]), int32(a[5]), int32(a[6]), int32(a[7])
-		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := float64(t0_0), float64(t0_1), float64(t0_2), float64(t0_3), float64(t0_4), float64(t0_5), float64(t0_6), float64(t0_7)
-		r[0] = t1_0
-		r[1] = t1_1
-		r[2] = t1_2
-		r[3] = t1_3
-		r[4] = t1_4
-		r[5] = t1_5
-		r[6] = t1_6
-		r[7] = t1_7
+		r[0] = quickCastI64ToFloat[float64](a[0])
+		r[1] = quickCastI64ToFloat[float64](a[1])
+		r[2] = quickCastI64ToFloat[float64](a[2])
+		r[3] = quickCastI64ToFloat[float64](a[3])
+		r[4] = quickCastI64ToFloat[float64](a[4])
+		r[5] = quickCastI64ToFloat[float64](a[5])
+		r[6] = quickCastI64ToFloat[float64](a[6])
+		r[7] = quickCastI64ToFloat[float64](a[7])
 		if !usualCastI64ToFloat[float64](a[0]) {
 			r[0] = CastI64ToFloat[float64](a[0])
 		}
@@ -2837,21 +2839,22 @@ func loopCastFloatToI32f64(n int, r, a, b, c unsafe.Pointer) {
 func loopCastFloatToI64f32(n int, r, a, b, c unsafe.Pointer) {
 	if n == 1 {
 		r, a := lanes[int64](r, 0), lanes[float32](a, 0)
-		r[0] = CastFloatToI64[float32](a[0])
+		r[0] = quickCastFloatToI64[float32](a[0])
+		if !usualCastFloatToI64[float32](a[0]) {
+			r[0] = CastFloatToI64[float32](a[0])
+		}
 		return
 	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int64](r, i), lanes[float32](a, i)
-		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := int32(a[0]), int32(a[1]), int32(a[2]), int32(a[3]), int32(a[4]), int32(a[5]), int32(a[6]), int32(a[7])
-		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := int64(t0_0), int64(t0_1), int64(t0_2), int64(t0_3), int64(t0_4), int64(t0_5), int64(t0_6), int64(t0_7)
-		r[0] = t1_0
-		r[1] = t1_1
-		r[2] = t1_2
-		r[3] = t1_3
-		r[4] = t1_4
-		r[5] = t1_5
-		r[6] = t1_6
-		r[7] = t1_7
+		r[0] = quickCastFloatToI64[float32](a[0])
+		r[1] = quickCastFloatToI64[float32](a[1])
+		r[2] = quickCastFloatToI64[float32](a[2])
+		r[3] = quickCastFloatToI64[float32](a[3])
+		r[4] = quickCastFloatToI64[float32](a[4])
+		r[5] = quickCastFloatToI64[float32](a[5])
+		r[6] = quickCastFloatToI64[float32](a[6])
+		r[7] = quickCastFloatToI64[float32](a[7])
 		if !usualCastFloatToI64[float32](a[0]) {
 			r[0] = CastFloatToI64[float32](a[0])
 		}
@@ -2882,21 +2885,22 @@ func loopCastFloatToI64f32(n int, r, a, b, c unsafe.Pointer) {
 func loopCastFloatToI64f64(n int, r, a, b, c unsafe.Pointer) {
 	if n == 1 {
 		r, a := lanes[int64](r, 0), lanes[float64](a, 0)
-		r[0] = CastFloatToI64[float64](a[0])
+		r[0] = quickCastFloatToI64[float64](a[0])
+		if !usualCastFloatToI64[float64](a[0]) {
+			r[0] = CastFloatToI64[float64](a[0])
+		}
 		return
 	}
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[int64](r, i), lanes[float64](a, i)
-		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := int32(a[0]), int32(a[1]), int32(a[2]), int32(a[3]), int32(a[4]), int32(a[5]), int32(a[6]), int32(a[7])
-		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := int64(t0_0), int64(t0_1), int64(t0_2), int64(t0_3), int64(t0_4), int64(t0_5), int64(t0_6), int64(t0_7)
-		r[0] = t1_0
-		r[1] = t1_1
-		r[2] = t1_2
-		r[3] = t1_3
-		r[4] = t1_4
-		r[5] = t1_5
-		r[6] = t1_6
-		r[7] = t1_7
+		r[0] = quickCastFloatToI64[float64](a[0])
+		r[1] = quickCastFloatToI64[float64](a[1])
+		r[2] = quickCastFloatToI64[float64](a[2])
+		r[3] = quickCastFloatToI64[float64](a[3])
+		r[4] = quickCastFloatToI64[float64](a[4])
+		r[5] = quickCastFloatToI64[float64](a[5])
+		r[6] = quickCastFloatToI64[float64](a[6])
+		r[7] = quickCastFloatToI64[float64](a[7])
 		if !usualCastFloatToI64[float64](a[0]) {
 			r[0] = CastFloatToI64[float64](a[0])
 		}
@@ -4435,7 +4439,10 @@ func loopLgammaF64(n int, r, a, b, c unsafe.Pointer) {
 func loopSinF32(n int, r, a, b, c unsafe.Pointer) {
 	if n == 1 {
 		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
-		r[0] = SinF32(a[0])
+		r[0] = quickSinF32(a[0])
+		if !usualSinF32(a[0]) {
+			r[0] = SinF32(a[0])
+		}
 		return
 	}
 	for i := 0; i < n; i += 4 {
@@ -4501,7 +4508,10 @@ func loopSinF32(n int, r, a, b, c unsafe.Pointer) {
 func loopCosF32(n int, r, a, b, c unsafe.Pointer) {
 	if n == 1 {
 		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
-		r[0] = CosF32(a[0])
+		r[0] = quickCosF32(a[0])
+		if !usualCosF32(a[0]) {
+			r[0] = CosF32(a[0])
+		}
 		return
 	}
 	for i := 0; i < n; i += 4 {
@@ -4567,7 +4577,10 @@ func loopCosF32(n int, r, a, b, c unsafe.Pointer) {
 func loopSinF64(n int, r, a, b, c unsafe.Pointer) {
 	if n == 1 {
 		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
-		r[0] = SinF64(a[0])
+		r[0] = quickSinF64(a[0])
+		if !usualSinF64(a[0]) {
+			r[0] = SinF64(a[0])
+		}
 		return
 	}
 	for i := 0; i < n; i += 4 {
@@ -4647,7 +4660,10 @@ func loopSinF64(n int, r, a, b, c unsafe.Pointer) {
 func loopCosF64(n int, r, a, b, c unsafe.Pointer) {
 	if n == 1 {
 		r, a := lanes[float64](r, 0), lanes[float64](a, 0)
-		r[0] = CosF64(a[0])
+		r[0] = quickCosF64(a[0])
+		if !usualCosF64(a[0]) {
+			r[0] = CosF64(a[0])
+		}
 		return
 	}
 	for i := 0; i < n; i += 4 {

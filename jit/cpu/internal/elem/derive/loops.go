@@ -23,25 +23,29 @@ func plainLoop(in instance) string {
 	return fmt.Sprintf("for i := range n {\n%s\n%s\n}\n", views(in, "i"), eachLane(1, assignment(in)))
 }
 
-// flatLoop does several lanes in a turn. If usual is not nil, f is only the quick companion.
-func flatLoop(in instance, f flat, usual *instance) string {
+// flatLoop does several lanes in a turn, or a scalar's one. It computes f, which is quick flattened; unless usual is
+// nil, quick is only a companion.
+func flatLoop(in, quick instance, f flat, usual *instance) string {
 	lanes := lanesAtOnce(f)
 	if lanes == 1 {
 		return plainLoop(in)
 	}
-	body := []string{eachLane(lanes, "r[#] = "+in.applied())}
-	if usual != nil || len(f.steps) > 2 {
-		body = nil
-		for _, t := range f.steps {
-			body = append(body, eachLane(lanes, t.definitionInGo()))
-		}
-		body = append(body, eachLane(lanes, "r[#] = "+f.result.inGo()))
+	one, many := []string{assignment(quick)}, []string{assignment(quick)}
+	if len(f.steps) > 2 {
+		many = append(spell(f.steps, (*term).definitionInGo), "r[#] = "+f.result.inGo())
 	}
 	if usual != nil {
-		body = append(body, eachLane(lanes, fmt.Sprintf("if !%s {\n%s\n}", usual.applied(), assignment(in))))
+		mend := fmt.Sprintf("if !%s {\n%s\n}", usual.applied(), assignment(in))
+		one, many = append(one, mend), append(many, mend)
 	}
-	return fmt.Sprintf("if n == 1 {\n%s\n%s\nreturn\n}\nfor i := 0; i < n; i += %d {\n%s\n%s\n}\n",
-		views(in, "0"), eachLane(1, assignment(in)), lanes, views(in, "i"), strings.Join(body, "\n"))
+	turn := func(from string, lanes int, statements []string) string {
+		text := views(in, from) + "\n"
+		for _, statement := range statements {
+			text += eachLane(lanes, statement) + "\n"
+		}
+		return text
+	}
+	return fmt.Sprintf("if n == 1 {\n%sreturn\n}\nfor i := 0; i < n; i += %d {\n%s}\n", turn("0", 1, one), lanes, turn("i", lanes, many))
 }
 
 // views sees each operand's lanes as a short array, which needs no bounds checks.

@@ -79,13 +79,13 @@ func (s *source) derive(in instance, out *output) {
 	name, host, size, loop := in.decl.Name.Name, s.in(in.decl, "host"), 1, plainLoop(in)
 	if !host {
 		f := translate(in)
-		size, loop = f.size(), flatLoop(in, f, nil)
+		size, loop = f.size(), flatLoop(in, in, f, nil)
 	}
 	quick, guarded := s.funcs["quick"+name]
 	if guarded {
 		usual := s.instance(s.funcs["usual"+name], in.types)
 		f := translate(s.instance(quick, in.types))
-		size, loop = f.size()+translate(usual).size(), flatLoop(in, f, &usual)
+		size, loop = f.size()+translate(usual).size(), flatLoop(in, s.instance(quick, in.types), f, &usual)
 	}
 	loopName, operands := "loop"+strings.ReplaceAll(in.names().inC, "_", ""), in.operands()
 	fmt.Fprintf(&out.table, "{%q, dtype.%s, dtype.%s, %q, %t, %t, %d, %s},\n", strings.ToLower(typeWords.ReplaceAllString(name, "")),
