@@ -39,13 +39,13 @@ func newSubject(c *Call) subject {
 		}
 	}
 	if len(wanted) > 0 {
-		s.force(wanted, nil, true)
+		s.force(wanted, nil, freeing)
 	}
 	args = mapArrays(args, func(n *graph.Node) Value {
 		if !n.IsFree() || n.Size() == 0 {
 			return n
 		}
-		return s.hold(s.input(n.DType, n.Shape, s.bufferOf(n, false))) // so that zeros(n) is read from memory, as any argument is
+		return s.hold(s.input(n.DType, n.Shape, s.bufferOf(n, peeking))) // so that zeros(n) is read from memory, as any argument is
 	}).(Tuple)
 	return subject{s, f, s.hold(args).(Tuple), s.stream}
 }
@@ -138,7 +138,7 @@ func (t *timer) batch(calls int) float64 {
 		t.swept = t.ops.NextID()
 		result, job := t.stage()
 		if t.result, t.outputs = result, job.Outputs; len(job.Outputs) > 0 {
-			t.buffers = t.run(job, nil)
+			t.buffers = t.run(job, nil, peeking)
 		}
 	}
 	check(t.backend.Sync())
@@ -154,7 +154,7 @@ func (t *timer) discard() {
 
 func stats(c *Call) Value {
 	c.s.effect()
-	c.s.settleNamed()
+	c.s.settleNamed(freeing)
 	c.s.collect()
 	counters := c.s.backend.Stats()
 	return NewRecord(map[string]Value{

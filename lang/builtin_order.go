@@ -72,7 +72,7 @@ func sorting(r op.Routine) func(*Call) Value {
 
 func quantile(c *Call) Value {
 	c.Operand("q") // refuses what is not numeric
-	x, q := c.Array("x"), c.s.cast(c.raw("q"), dtype.F64).(*graph.Node)
+	x, q := c.Array("x"), c.s.stacked(c.raw("q"), dtype.F64)
 	axes := c.Axes("axis", x.Rank())
 	y := c.Ops.Quantile(x, q, axes, c.Text("method"))
 	if c.Bool("keepdims") {

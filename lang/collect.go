@@ -16,10 +16,16 @@ const (
 	tidyBytes = 1 << 20
 )
 
-// The named arrays are forced when a collection finds more than this pending, or held only by what is pending.
-const (
-	maxPending = 4096
-	maxPinned  = 256 << 20
+// A backlog measures the unnamed part of what is live: the nodes that are pending, and the bytes that only they need.
+type backlog struct{ nodes, bytes int }
+
+func (b backlog) exceeds(limit backlog) bool { return b.nodes > limit.nodes || b.bytes > limit.bytes }
+
+// The named arrays are forced when the backlog passes a limit. The limit is lower for the part that has already
+// outlived a force, such as a running total that a loop adds to but never prints, since every force must walk it.
+var (
+	maxBacklog = backlog{4096, 256 << 20}
+	maxStale   = backlog{128, 1 << 20}
 )
 
 // memory is what the session knows of the values of nodes.
@@ -30,10 +36,11 @@ type memory struct {
 	spoiled   map[*graph.Node]error        // Inputs that will never have elements
 	uncut     []*graph.Node                // stored, but still with their operands
 
-	allocated            int // bytes, since the last sweep
-	forced               int // the graph's NextID at the last force
-	swept                int // the graph's NextID at the last sweep
-	liveNodes, liveBytes int // as that sweep found them
+	allocated            int  // bytes, since the last sweep
+	forced               int  // the graph's NextID at the last force
+	swept                int  // the graph's NextID at the last sweep
+	liveNodes, liveBytes int  // as that sweep found them
+	crowded              bool // it found too large a backlog
 }
 
 func newMemory(b backend.Backend) memory {
@@ -144,51 +151,58 @@ func (s *Session) release(live func(*graph.Node) bool) {
 	maps.DeleteFunc(s.spoiled, func(n *graph.Node, _ error) bool { return !live(n) })
 }
 
-func (s *Session) sweep(live nodeSet) {
+// sweep frees and forgets all that is not live.
+func (s *Session) sweep(live, named nodeSet) {
 	isLive := func(n *graph.Node) bool { return live[n] }
 	s.release(isLive)
 	s.ops.Sweep(isLive)
 	s.uncut = slices.DeleteFunc(s.uncut, func(n *graph.Node) bool { return !live[n] })
 	s.allocated, s.swept, s.liveNodes = 0, s.ops.NextID(), len(live)
+
+	for n := range named {
+		delete(live, n.Base())
+	}
+	var whole, stale backlog
+	for n := range live {
+		var own backlog
+		if n.Kind == graph.Input {
+			own.bytes = n.Bytes()
+		} else if !n.IsView() && !n.Open {
+			own.nodes = 1
+		}
+		if whole = (backlog{whole.nodes + own.nodes, whole.bytes + own.bytes}); n.ID < s.forced {
+			stale = backlog{stale.nodes + own.nodes, stale.bytes + own.bytes}
+		}
+	}
+	s.crowded = whole.exceeds(maxBacklog) || stale.exceeds(maxStale)
 }
 
-// collect frees all that the program cannot reach. It reports whether so much is pending that it had better be forced.
-func (s *Session) collect() (crowded bool) {
+// collect frees all that the program cannot reach.
+func (s *Session) collect() {
 	s.cutSettled()
 	roots, named := s.roots()
-	for n := range named {
-		named[n.Base()] = true
-	}
-	pending, pinned := 0, 0
-	s.sweep(mark(roots, func(n *graph.Node) bool {
-		if n.Kind != graph.Input && !named[n] {
-			pending++
-		} else if !named[n] {
-			pinned += n.Bytes()
-		}
-		return false
-	}))
-	return pending > maxPending || pinned > maxPinned
+	s.sweep(mark(roots, func(*graph.Node) bool { return false }), named)
 }
 
-// tidy runs between statements, and bounds the garbage and the pending graph of a program that forces nothing.
+// tidy runs between statements, and bounds the garbage and the backlog.
 func (s *Session) tidy() {
-	if s.ops.NextID()-s.swept < max(tidyNodes, s.liveNodes/2) && s.allocated < max(tidyBytes, s.liveBytes/4) {
-		return
+	if s.ops.NextID()-s.swept >= max(tidyNodes, s.liveNodes/2) || s.allocated >= max(tidyBytes, s.liveBytes/4) {
+		if len(s.stages) > 0 && s.ops.NextID()-s.stages[0].turn.ID > maxBody {
+			failf("the body of this loop is too large to stage")
+		}
+		s.collect()
 	}
-	if len(s.stages) > 0 && s.ops.NextID()-s.stages[0].turn.ID > maxBody {
-		failf("the body of this loop is too large to stage")
-	}
-	if s.collect() && !s.uncapped && len(s.variables) == 0 && len(s.stages) == 0 && s.lane == nil {
-		s.settleNamed()
+	if s.crowded && !s.uncapped && len(s.variables) == 0 && len(s.stages) == 0 && s.lane == nil {
+		s.settleNamed(tidying)
+		s.crowded = false
 	}
 }
 
 // settleNamed stores the named arrays that are still pending.
-func (s *Session) settleNamed() {
+func (s *Session) settleNamed(how manner) {
 	_, named := s.roots()
 	wanted := s.holders(named.sorted())
 	if maps.DeleteFunc(wanted, func(n *graph.Node, _ bool) bool { return s.isHuge(n) }); len(wanted) > 0 {
-		s.force(wanted, nil, true)
+		s.force(wanted, nil, how)
 	}
 }

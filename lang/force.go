@@ -32,6 +32,15 @@ const (
 // smallConstant is the most bytes of a constant that the host keeps once the device has them.
 const smallConstant = 64 << 10
 
+// A manner says what a force may do besides computing.
+type manner uint8
+
+const (
+	peeking manner = iota // nothing
+	freeing               // overwrite what dies, and release what is dead
+	tidying               // that too; and since the program asked for nothing, a bad index waits for the read that needs it
+)
+
 type nodeSet map[*graph.Node]bool
 
 func setOf(nodes []*graph.Node) nodeSet {
@@ -80,12 +89,12 @@ func (s *Session) isStored(n *graph.Node) bool {
 }
 
 // read copies an array to the host, and frees what is dead. The caller holds all that it will use afterwards.
-func (s *Session) read(n *graph.Node) *array.Array { return s.fetch(n, true) }
+func (s *Session) read(n *graph.Node) *array.Array { return s.fetch(n, freeing) }
 
 // peek is read for a caller that has unheld nodes in hand. It frees nothing and overwrites nothing.
-func (s *Session) peek(n *graph.Node) *array.Array { return s.fetch(n, false) }
+func (s *Session) peek(n *graph.Node) *array.Array { return s.fetch(n, peeking) }
 
-func (s *Session) fetch(n *graph.Node, freeing bool) *array.Array {
+func (s *Session) fetch(n *graph.Node, how manner) *array.Array {
 	if a := s.constants[s.underlying(n)]; a != nil {
 		return &array.Array{DType: n.DType, Shape: n.Shape, Data: a.Data}
 	}
@@ -96,7 +105,7 @@ func (s *Session) fetch(n *graph.Node, freeing bool) *array.Array {
 		}
 		return a
 	}
-	buffer := s.bufferOf(n, freeing)
+	buffer := s.bufferOf(n, how)
 	defer buffer.Release()
 	data := bytes.NewBuffer(make([]byte, 0, n.Bytes()))
 	check(s.backend.Download(buffer, data))
@@ -108,7 +117,7 @@ func (s *Session) download(n *graph.Node, w io.Writer) error {
 	if n.Size() == 0 {
 		return nil
 	}
-	buffer := s.bufferOf(n, false)
+	buffer := s.bufferOf(n, peeking)
 	defer buffer.Release()
 	return s.backend.Download(buffer, w)
 }
@@ -122,19 +131,19 @@ func (s *Session) underlying(n *graph.Node) *graph.Node {
 }
 
 // bufferOf computes n, and gives a reference to its elements that the caller must release.
-func (s *Session) bufferOf(n *graph.Node, freeing bool) backend.Buffer {
+func (s *Session) bufferOf(n *graph.Node, how manner) backend.Buffer {
 	s.impure = true
 	if buffer := s.buffers[s.underlying(n)]; buffer != nil {
 		buffer.Retain()
 		return buffer
 	}
-	return s.force(nil, s.underlying(n), freeing)
+	return s.force(nil, s.underlying(n), how)
 }
 
 // settle stores arrays, which are held, or the bases of those that are views.
 func (s *Session) settle(arrays []*graph.Node) {
 	if wanted := s.holders(arrays); len(wanted) > 0 {
-		s.force(wanted, nil, true)
+		s.force(wanted, nil, freeing)
 	}
 }
 
@@ -224,8 +233,7 @@ func (s *Session) job(outputs []*graph.Node) backend.Job {
 }
 
 // force stores the kept nodes. It also computes read, unless that is nil, and gives a reference to its elements.
-// If it is freeing, the job may overwrite what dies, and whatever is dead is released.
-func (s *Session) force(kept nodeSet, read *graph.Node, freeing bool) backend.Buffer {
+func (s *Session) force(kept nodeSet, read *graph.Node, how manner) backend.Buffer {
 	s.impure = true
 	s.cutSettled()
 	outputs := kept.sorted()
@@ -247,14 +255,16 @@ func (s *Session) force(kept nodeSet, read *graph.Node, freeing bool) backend.Bu
 	}
 	job := s.job(outputs)
 	// A derivative in progress needs nodes that live leaves out, so then only collect may free.
-	if freeing = freeing && len(s.variables) == 0; freeing {
+	frees := how != peeking && len(s.variables) == 0
+	if frees {
 		s.release(func(n *graph.Node) bool { return live[n] || touched[n] })
 		job.Dying = func(n *graph.Node) bool { return !live[n] }
 	}
-	results := s.run(job, kept)
-	if s.forced = s.ops.NextID(); freeing {
-		s.sweep(live)
+	results := s.run(job, kept, how)
+	if frees {
+		s.sweep(live, named)
 	}
+	s.forced = s.ops.NextID()
 	if read == nil {
 		return nil
 	}
@@ -325,8 +335,8 @@ func (s *Session) choose(kept nodeSet, read *graph.Node, touched nodeSet, roots 
 }
 
 // run runs a job, and stores the outputs that are kept. If it fails it stores nothing, unless the job has overwritten
-// an input: then the outputs that it could not compute are spoiled, and repeat the error whenever they are read.
-func (s *Session) run(job backend.Job, kept nodeSet) []backend.Buffer {
+// an input or is tidying: then the outputs that it could not compute are spoiled, and give the error whenever they are read.
+func (s *Session) run(job backend.Job, kept nodeSet, how manner) []backend.Buffer {
 	results, err := s.backend.Run(s.ctx, job)
 	bad, isIndex := errors.AsType[*backend.IndexError](err)
 	if isIndex {
@@ -335,14 +345,15 @@ func (s *Session) run(job backend.Job, kept nodeSet) []backend.Buffer {
 	}
 	for i, buffer := range results {
 		switch n := job.Outputs[i]; {
-		case kept[n] && (err == nil || isIndex && bad.Overwrote):
+		case kept[n] && (err == nil || isIndex && (bad.Overwrote || how == tidying)):
 			s.store(n, buffer, err)
 		case err != nil && buffer != nil:
 			buffer.Release()
 		}
 	}
-	s.cutSettled()
-	check(err)
+	if s.cutSettled(); !isIndex || how != tidying {
+		check(err)
+	}
 	return results
 }
 

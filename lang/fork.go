@@ -26,7 +26,7 @@ type borrowings struct {
 // Freeze stores all that the session's values hold, ready for Fork. While it has forks, the session must be left alone.
 func (s *Session) Freeze(ctx context.Context) error {
 	return s.guard(ctx, func() {
-		s.settleNamed()
+		s.settleNamed(freeing)
 		s.collect()
 		for _, n := range slices.Collect(maps.Keys(s.constants)) {
 			s.prepare([]*graph.Node{n})

@@ -32,7 +32,7 @@ func (s *Session) Seed() int64 { return s.stream.(Tuple)[0].(int64) }
 func (c *Call) Context() context.Context { return c.s.ctx }
 
 // Buffer computes an array, and gives a reference to its elements that the caller must release.
-func (c *Call) Buffer(n *graph.Node) backend.Buffer { return c.s.bufferOf(n, false) }
+func (c *Call) Buffer(n *graph.Node) backend.Buffer { return c.s.bufferOf(n, peeking) }
 
 // Adopt makes an array of device memory, which must not change afterwards. It takes a reference of its own.
 func (c *Call) Adopt(d dtype.DType, shape array.Shape, buffer backend.Buffer) *graph.Node {
