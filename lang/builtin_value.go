@@ -36,7 +36,7 @@ func init() {
 			length(z)
 			return z
 		}},
-		{"enumerate(sequence, start=0)", "Each item of a sequence with its position: (0, a), (1, b)…", func(c *Call) Value {
+		{"enumerate(sequence, start=0)", "Each item of a sequence with its position: (0, a), (1, b) and so on.", func(c *Call) Value {
 			sequence, start := c.Value("sequence"), int64(c.Int("start"))
 			return zipped{newProgression(start, c.s.binary("+", start, int64(length(sequence))).(int64), 1), sequence}
 		}},

@@ -48,6 +48,7 @@ func (a *attempt) begin(saved []Value) {
 		}
 		var start *watched
 		if v != nil {
+			spend(v, maxBody, 0)
 			at := place{i, -1}
 			start = &watched{outer: outer, value: []Value{mapLeaves(v, func(leaf Value) Value {
 				at.leaf++
@@ -196,6 +197,7 @@ func (a *attempt) leftOver(v syntax.Assigned, end Value) Value {
 	if end == nil || is[*watched](end) || !v.Live {
 		return nil
 	}
+	spend(end, maxBody, 0)
 	var arrays []*graph.Node
 	for _, leaf := range leavesOf(end) {
 		n, isArray := leaf.(*graph.Node)

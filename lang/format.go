@@ -25,13 +25,13 @@ func (s *Session) format(v Value, quoted bool) string {
 		return text
 	}
 	s.settleShown(v)
-	return s.spell(v, 0, s.spellArray)
+	return s.spell(v, s.spellArray)
 }
 
 // display is format for a person at a prompt: each array shows its type.
 func (s *Session) display(v Value) string {
 	s.settleShown(v)
-	return s.spell(v, 0, func(n *graph.Node) string {
+	return s.spell(v, func(n *graph.Node) string {
 		text := s.spellArray(n)
 		switch {
 		case n.Rank() == 0:
@@ -45,6 +45,7 @@ func (s *Session) display(v Value) string {
 
 // settleShown computes the arrays that will print in full, all in one job, so that they share their work.
 func (s *Session) settleShown(v Value) {
+	walkable(v)
 	var shown []*graph.Node
 	for _, n := range arraysIn(v) {
 		if n.Size() <= maxShown {
@@ -54,8 +55,8 @@ func (s *Session) settleShown(v Value) {
 	s.settle(shown)
 }
 
-func (s *Session) spell(v Value, depth int, spellArray func(*graph.Node) string) string {
-	part := func(v Value) string { return s.spell(v, deeper(depth), spellArray) }
+func (s *Session) spell(v Value, spellArray func(*graph.Node) string) string {
+	part := func(v Value) string { return s.spell(v, spellArray) }
 	switch v := v.(type) {
 	case *graph.Node:
 		return spellArray(v)

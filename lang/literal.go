@@ -22,7 +22,7 @@ func (s *Session) settled(v Value) Value {
 	if !ok {
 		return v
 	}
-	if operands, numeric := s.operandsIn(l, nil, 0); numeric {
+	if operands, numeric := s.operandsIn(l); numeric {
 		return s.stacked(l, s.commonOf(operands))
 	}
 	return Tuple(each(l, s.settled))
@@ -46,18 +46,19 @@ func (s *Session) nested(v Value) (items []Value, ok bool) {
 	return nil, false
 }
 
-// operandsIn appends the numbers and arrays in nested sequences to found. numeric says that they hold nothing else.
-func (s *Session) operandsIn(v Value, found []Value, depth int) (operands []Value, numeric bool) {
-	items, ok := s.nested(v)
-	if !ok {
-		return append(found, v), isOperand(v)
-	}
-	for _, item := range items {
-		if found, numeric = s.operandsIn(item, found, deeper(depth)); !numeric {
-			return found, false
+// operandsIn lists the numbers and arrays in nested sequences. If they hold anything else, the list ends with that.
+func (s *Session) operandsIn(v Value) (operands []Value, numeric bool) {
+	walkable(v)
+	var visit func(Value) bool
+	visit = func(v Value) bool {
+		if items, ok := s.nested(v); ok {
+			return all(items, visit)
 		}
+		operands = append(operands, v)
+		return isOperand(v)
 	}
-	return found, true
+	numeric = visit(v)
+	return operands, numeric
 }
 
 // stacked makes an array of type d from nested sequences of numbers and arrays.
@@ -66,7 +67,7 @@ func (s *Session) stacked(v Value, d dtype.DType) *graph.Node {
 	if !ok {
 		return s.ops.To(v, d)
 	}
-	operands, _ := s.operandsIn(v, nil, 0)
+	operands, _ := s.operandsIn(v)
 	if !all(operands, isConstant) {
 		return s.ops.Stack(each(items, func(item Value) Value { return s.stacked(item, d) }), 0)
 	}
@@ -97,7 +98,7 @@ func (s *Session) toOperand(v Value) numpy.Operand {
 	if isOperand(v) {
 		return v
 	}
-	if operands, numeric := s.operandsIn(v, nil, 0); numeric {
+	if operands, numeric := s.operandsIn(v); numeric {
 		return s.stacked(v, s.commonOf(operands))
 	}
 	return nil
@@ -131,7 +132,7 @@ func (s *Session) beside(operands []Value) []Value {
 
 // cast converts an array, a number, a literal or the leaves of a tree to d.
 func (s *Session) cast(v Value, d dtype.DType) Value {
-	operands, numeric := s.operandsIn(v, nil, 0)
+	operands, numeric := s.operandsIn(v)
 	switch {
 	case numeric && (!is[Tuple](v) || all(operands, isNumber)):
 		return s.stacked(v, d)

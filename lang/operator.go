@@ -77,7 +77,8 @@ func (s *Session) structural(symbol string, x, y Value) Value {
 	}
 	switch {
 	case symbol == "==" || symbol == "!=":
-		return s.equal(x, y, 0) == (symbol == "==")
+		walkable(x)
+		return s.equal(x, y) == (symbol == "==")
 	case symbol == "+" && is[string](x) && is[string](y):
 		if len(x.(string))+len(y.(string)) > maxText {
 			failf("this string is too large")
@@ -117,12 +118,12 @@ func repeated(v Value, n int) Value {
 }
 
 // equal compares values whole. They must be held.
-func (s *Session) equal(x, y Value, depth int) bool {
+func (s *Session) equal(x, y Value) bool {
 	switch {
 	case isOperand(x) && isOperand(y):
 		return s.truth(s.hold(s.binary("==", x, y)), "== on tuples")
 	case isBranch(x) && mismatch(x, y) == "":
-		return slices.EqualFunc(x.(compound).parts(), y.(compound).parts(), func(x, y Value) bool { return s.equal(x, y, deeper(depth)) })
+		return slices.EqualFunc(x.(compound).parts(), y.(compound).parts(), s.equal)
 	}
 	return identical(x, y)
 }
@@ -147,7 +148,7 @@ func (s *Session) apply(e *elementwise, name string, args ...Value) Value {
 		}
 		return s.needOperand(v, name)
 	})
-	return mapTrees(args, 0, func(leaves []Value) Value {
+	return mapTrees(args, func(leaves []Value) Value {
 		if slices.ContainsFunc(leaves, isNone) {
 			return None{}
 		}

@@ -13,22 +13,43 @@ import (
 
 func isBranch(v Value) bool { return is[Tuple](v) || is[*Record](v) }
 
-// deeper counts one more level of a tree, which a loop can make as deep as it likes.
-func deeper(depth int) int {
+// walkable refuses a value that is too deep or too large to walk, before anything is built for it. A short loop can
+// make one: t = (t, t) doubles the leaves on each turn, at no cost.
+func walkable(v Value) { spend(v, 2*maxItems, 0) }
+
+// spend takes the number of items in v, at all depths, from a budget.
+func spend(v Value, budget, depth int) int {
+	if !isBranch(v) && !is[literal](v) && !is[zipped](v) {
+		return budget
+	}
+	parts := v.(compound).parts()
+	if budget -= len(parts); budget < 0 {
+		failf("this value is too large: it holds too many items")
+	}
 	if depth >= syntax.MaxNesting {
 		failf("the nesting of this value is deeper than the limit of %d", syntax.MaxNesting)
 	}
-	return depth + 1
+	for _, part := range parts {
+		budget = spend(part, budget, depth+1)
+	}
+	return budget
 }
 
 // mapLeaves gives a tree like v, with f of each leaf. It visits the leaves in order.
 func mapLeaves(v Value, f func(leaf Value) Value) Value {
-	return mapTrees([]Value{v}, 0, func(leaves []Value) Value { return f(leaves[0]) })
+	return mapTrees([]Value{v}, func(leaves []Value) Value { return f(leaves[0]) })
 }
 
 // mapTrees gives a tree of f of the matching leaves of several. A leaf of one goes with every leaf under the same
 // place in another. f must not keep its slice.
-func mapTrees(trees []Value, depth int, f func(leaves []Value) Value) Value {
+func mapTrees(trees []Value, f func(leaves []Value) Value) Value {
+	for _, tree := range trees {
+		walkable(tree)
+	}
+	return mapBranches(trees, f)
+}
+
+func mapBranches(trees []Value, f func(leaves []Value) Value) Value {
 	first := slices.IndexFunc(trees, isBranch)
 	if first < 0 {
 		return f(trees)
@@ -46,7 +67,7 @@ func mapTrees(trees []Value, depth int, f func(leaves []Value) Value) Value {
 				children[j] = tree.(compound).parts()[i]
 			}
 		}
-		results[i] = mapTrees(children, deeper(depth), f)
+		results[i] = mapBranches(children, f)
 	}
 	return model.with(results)
 }
@@ -92,7 +113,9 @@ func pairLeaves(a, b Value, at treePath, visit func(a, b Value, at treePath)) (w
 		visit(a, b, at)
 		return ""
 	}
-	deeper(len(at))
+	if len(at) == 0 {
+		walkable(a)
+	}
 	for i, part := range a.(compound).parts() {
 		var step Value = i
 		if r, ok := a.(*Record); ok {
