@@ -177,5 +177,6 @@ func turnsPerLaunch(target plan.Target, size, cost int) int {
 	if target.GPU {
 		return 1 << 42 / max(size, 1<<17) / cost
 	}
-	return 1 << 31 / max(size, 1<<6) / cost
+	// A CPU can stop between any two blocks of lanes.
+	return 1 << 30 / min(max(size, 1<<6), 1<<8) / cost
 }

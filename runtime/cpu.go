@@ -96,27 +96,26 @@ func (*processor) fill(to span, value byte) error {
 }
 
 func (p *processor) prepare(step plan.Step, times int, t *task) error {
-	var run func(f *frame)
+	var run func(f *frame, stop func() error) error
 	switch s := step.(type) {
 	case *plan.Launch:
 		return p.prepareLaunch(s, times, t)
 	case *plan.Copy:
 		t.launches = 0
-		run = func(f *frame) { copy(f.spans[s.To].host, f.spans[s.From].host) }
+		run = func(f *frame, _ func() error) error { return p.copy(f.spans[s.To], f.spans[s.From]) }
 	case *plan.Product:
-		run = func(f *frame) {
-			p.executor.Product(s, f.spans[s.A.Buffer].host, f.spans[s.B.Buffer].host, f.spans[s.C].host)
+		run = func(f *frame, stop func() error) error {
+			return p.executor.Product(s, f.spans[s.A.Buffer].host, f.spans[s.B.Buffer].host, f.spans[s.C].host, stop)
 		}
 	case *plan.Call:
-		run = func(f *frame) {
+		run = func(f *frame, _ func() error) error {
 			cpu.Call(s, f.hostMemory(make([][]byte, len(s.Args)), s.Args), f.spans[s.Result].host)
+			return nil
 		}
 	}
 	t.bind = func(f *frame) func() error {
-		return func() error {
-			run(f)
-			return nil
-		}
+		stop := f.interrupted
+		return func() error { return run(f, stop) }
 	}
 	return nil
 }
@@ -129,7 +128,7 @@ func (p *processor) prepareLaunch(s *plan.Launch, times int, t *task) error {
 	k.Expect(s.Domain, times)
 	t.bind = func(f *frame) func() error {
 		buffers, scalars := make([][]byte, len(s.Buffers)), make([]dtype.Bits, len(s.Scalars))
-		sources := make([]*dtype.Bits, len(s.Scalars))
+		sources, stop := make([]*dtype.Bits, len(s.Scalars)), f.interrupted
 		for i, scalar := range s.Scalars {
 			sources[i] = f.scalar(scalar)
 		}
@@ -137,9 +136,9 @@ func (p *processor) prepareLaunch(s *plan.Launch, times int, t *task) error {
 			for i, source := range sources {
 				scalars[i] = *source
 			}
-			k.Run(s.Domain, f.hostMemory(buffers, s.Buffers), scalars)
+			err := k.Run(s.Domain, f.hostMemory(buffers, s.Buffers), scalars, stop)
 			clear(buffers) // they may be the caller's, and should not be kept alive
-			return nil
+			return err
 		}
 	}
 	return nil

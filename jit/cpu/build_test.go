@@ -138,8 +138,10 @@ func (s *sketch) results(run func(buffers [][]byte)) []*array.Array {
 
 func (s *sketch) portable(tasks int) []*array.Array {
 	k := New(nil).Compile(&s.Kernel)
-	return s.results(func(buffers [][]byte) { k.launch(k.portable, tasks, s.domain, buffers, s.scalars) })
+	return s.results(func(buffers [][]byte) { _ = k.run(launch{k.portable, buffers, s.scalars, never}, s.domain, tasks) })
 }
+
+func never() error { return nil }
 
 var shared = sync.OnceValue(func() *Executor { return New(nil) })
 
@@ -156,9 +158,9 @@ func (s *sketch) agreesNatively(t *testing.T, want []*array.Array) {
 	t.Run("native", func(t *testing.T) {
 		t.Parallel()
 		k := withCompiler(t).Compile(&s.Kernel)
-		compiled, err := k.native()
+		compiled, err := k.native.compile()
 		require.NoError(t, err)
-		requireSame(t, want, s.results(func(buffers [][]byte) { k.launch(compiled, 3, s.domain, buffers, s.scalars) }))
+		requireSame(t, want, s.results(func(buffers [][]byte) { _ = k.run(launch{compiled, buffers, s.scalars, never}, s.domain, 3) }))
 	})
 }
 

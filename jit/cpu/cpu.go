@@ -3,8 +3,8 @@
 // It has two executors. The portable one is Go, needs nothing installed and starts at once. The native one is C, built
 // by the system's compiler. A kernel starts on the first and moves to the second once it has done enough work; if there
 // is no compiler, or it fails, the kernel stays where it is. The move cannot be seen in results, because both run the
-// same lowered program (package lanes) and the same definition of every operation (package elem). Matrix products do
-// differ, by fused multiply-adds, so for those the choice depends on size alone.
+// same lowered program (package lanes) and the same definition of every operation (package elem). Only large matrix
+// products differ, by fused multiply-adds, and for those the choice depends on size alone.
 //
 // A large launch is cut into boxes that run on all cores. Only the kernel's Domain decides where a reduction is cut, so
 // the number of cores changes nothing.
@@ -24,40 +24,37 @@ import (
 	"github.com/tdsl/tdsl/jit/cpu/internal/routine"
 )
 
-// nativeProducts is the number of multiplications from which a matrix product is native. One library serves every
-// product of a type, so it is compiled only once on a machine, and is worth using far sooner than a kernel is.
-const nativeProducts = 1 << 18
+// fusedProducts is the number of multiplications from which a matrix product is always native, if it can be, and uses
+// fused multiply-adds. They are up to twice as fast, but Go cannot match their results at any useful speed.
+const fusedProducts = 1 << 24
 
 // An Executor runs kernels and matrix products. It and its Kernels are safe for concurrent use.
 type Executor struct {
 	compiler    func() (*native.Compiler, error)
-	multipliers map[dtype.DType]func() (func(*matmul.Tile), error)
+	multipliers map[multiplier]*candidate[func(*matmul.Tile)]
 	// eager, which TDSL_NATIVE=always sets, is for tests: everything is native, and a failure to compile is a panic.
 	eager bool
+}
+
+type multiplier struct {
+	dtype dtype.DType
+	fused bool
 }
 
 // New returns an executor that keeps native code on disk, which may be nil. It starts no process and reads no file.
 func New(disk *cache.Disk) *Executor {
 	e := &Executor{
 		compiler:    sync.OnceValues(func() (*native.Compiler, error) { return native.Find(disk) }),
-		multipliers: map[dtype.DType]func() (func(*matmul.Tile), error){},
+		multipliers: map[multiplier]*candidate[func(*matmul.Tile)]{},
 		eager:       os.Getenv("TDSL_NATIVE") == "always",
 	}
 	for _, d := range []dtype.DType{dtype.F16, dtype.BF16, dtype.F32, dtype.F64} {
-		e.multipliers[d] = lazily(e, func(c *native.Compiler) (func(*matmul.Tile), error) { return c.Multiplier(d) })
+		for fused, price := range map[bool]int{false: productPrice, true: 0} {
+			e.multipliers[multiplier{d, fused}] = newCandidate(e, price,
+				func(c *native.Compiler) (func(*matmul.Tile), error) { return c.Multiplier(d, fused) })
+		}
 	}
 	return e
-}
-
-// lazily returns a function that compiles something the first time it is called.
-func lazily[T any](e *Executor, compile func(*native.Compiler) (T, error)) func() (T, error) {
-	return sync.OnceValues(func() (none T, err error) {
-		c, err := e.compiler()
-		if err != nil {
-			return none, err
-		}
-		return compile(c)
-	})
 }
 
 // Compiler gives the path of the C compiler, or says why there is none.
@@ -72,17 +69,19 @@ func (e *Executor) Compiler() (string, error) {
 // Source gives the C that the native executor would compile for k.
 func Source(k *kernel.Kernel) string { return "// " + k.Name + "\n" + native.Source(lanes.Lower(k)) }
 
-// Product multiplies matrices. The slices are the whole buffers that p names.
-func (e *Executor) Product(p *plan.Product, a, b, c []byte) {
-	multiply := matmul.Portable(p.DType)
-	if e.eager || float64(p.Batch*p.M*p.N)*float64(p.K) >= nativeProducts {
-		if compiled, err := e.multipliers[p.DType](); err == nil {
-			multiply = compiled
-		} else if e.eager {
-			panic(err)
-		}
+// Product multiplies matrices. The slices are the whole buffers that p names. It heeds stop as Kernel.Run does.
+func (e *Executor) Product(p *plan.Product, a, b, c []byte, stop func() error) error {
+	work := float64(p.Batch*p.M*p.N) * float64(p.K)
+	multiply, ok := e.multipliers[multiplier{p.DType, work >= fusedProducts}].earn(work)
+	if !ok {
+		multiply = matmul.Portable(p.DType)
 	}
-	matmul.Run(p, a, b, c, multiply)
+	matmul.Run(p, a, b, c, func(t *matmul.Tile) {
+		if stop() == nil {
+			multiply(t)
+		}
+	})
+	return stop()
 }
 
 // Call runs a routine. The slices are the whole buffers that c names.

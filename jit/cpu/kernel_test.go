@@ -1,12 +1,15 @@
 package cpu
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -302,7 +305,7 @@ func tangents(e *Executor, n int) func() []*array.Array {
 	s.output(n, i, s.apply(op.Tan, dtype.F32, s.load(noise(dtype.F32, n), i)))
 	k := e.Compile(&s.Kernel)
 	return func() []*array.Array {
-		return s.results(func(buffers [][]byte) { k.Run(s.domain, buffers, nil) })
+		return s.results(func(buffers [][]byte) { _ = k.Run(s.domain, buffers, nil, never) })
 	}
 }
 
@@ -351,12 +354,27 @@ func TestEverythingRunsWithoutAWorkingCompiler(t *testing.T) {
 	}
 }
 
+func TestALongLaunchStopsBetweenTasks(t *testing.T) {
+	const n = 1 << 20
+	s := newSketch(kernel.AlongCols, table(1, n))
+	ones := s.output(n, s.sweep(), s.constant(dtype.U8, 1))
+	var asked atomic.Int64
+	err := New(nil).Compile(&s.Kernel).Run(s.domain, [][]byte{ones.Data}, nil, func() error {
+		if asked.Add(1) > 2 {
+			return context.Canceled
+		}
+		return nil
+	})
+	require.ErrorIs(t, err, context.Canceled)
+	require.ElementsMatch(t, []byte{0, 1}, slices.Compact(slices.Sorted(slices.Values(slices.Compact(ones.Data)))))
+}
+
 func smallLaunch() func() {
 	s := newSketch(kernel.AlongCols, table(4, 8))
 	i := s.sweep()
 	s.output(32, i, s.apply(op.Mul, dtype.F32, s.load(noise(dtype.F32, 32), i), s.argument(dtype.F32, 2)))
 	k, buffers := New(nil).Compile(&s.Kernel), [][]byte{s.arrays[0].Data, s.arrays[1].Data}
-	return func() { k.Run(s.domain, buffers, s.scalars) }
+	return func() { _ = k.Run(s.domain, buffers, s.scalars, never) }
 }
 
 func TestASmallLaunchAllocatesNothing(t *testing.T) {

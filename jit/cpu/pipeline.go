@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/jit/cpu/internal/cores"
 )
 
@@ -21,14 +20,14 @@ var queues = sync.Pool{New: func() any { return new(queue) }}
 
 // pipeline runs a scatter. Its updates must be made in order, by one core, but the others can prepare them: while the
 // boxes of one round fill their queues, one task drains those of the round before.
-func pipeline(c code, g grid, buffers [][]byte, scalars []dtype.Bits) {
+func (l launch) pipeline(g grid) {
 	var waiting [2 * roundBoxes]*queue
 	run := func(i int, drain int64) {
 		box, q := g.box(i), waiting[i%len(waiting)]
 		box.Drain = drain
-		c.Run(box, append(slices.Clip(buffers), q[0][:], q[1][:]), scalars)
+		l.code.Run(box, append(slices.Clip(l.buffers), q[0][:], q[1][:]), l.scalars)
 	}
-	for first := 0; first < g.boxes()+roundBoxes; first += roundBoxes {
+	for first := 0; first < g.boxes()+roundBoxes && l.stop() == nil; first += roundBoxes {
 		filling := max(0, min(roundBoxes, g.boxes()-first))
 		draining := min(first, 1)
 		cores.Spread(draining+filling, func(task int) {

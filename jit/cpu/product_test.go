@@ -33,7 +33,7 @@ func operand(d dtype.DType, batch, rows, cols int, transposed bool) (plan.Matrix
 func eachMultiplier(t *testing.T, d dtype.DType, test func(t *testing.T, multiply func(*matmul.Tile))) {
 	t.Run(fmt.Sprint(d, " portable"), func(t *testing.T) { test(t, matmul.Portable(d)) })
 	t.Run(fmt.Sprint(d, " native"), func(t *testing.T) {
-		multiply, err := withCompiler(t).multipliers[d]()
+		multiply, err := withCompiler(t).multipliers[multiplier{d, false}].compile()
 		require.NoError(t, err)
 		test(t, multiply)
 	})
@@ -49,6 +49,9 @@ func TestProducts(t *testing.T) {
 				p.A, p.B = left, right
 				c := noise(d, p.Batch*p.M*p.N)
 				matmul.Run(p, a.Data, b.Data, c.Data, multiply)
+				inGo := noise(d, p.Batch*p.M*p.N)
+				matmul.Run(p, a.Data, b.Data, inGo.Data, matmul.Portable(d))
+				requireSame(t, []*array.Array{inGo}, []*array.Array{c})
 				for i := range c.Shape.Size() {
 					batch, row, col := i/(p.M*p.N), i/p.N%p.M, i%p.N
 					want := sum(0, p.K, func(k int) float64 { return aAt(batch, row, k) * bAt(batch, k, col) })
@@ -76,19 +79,18 @@ func TestZeroTimesInfinityIsNaN(t *testing.T) {
 	})
 }
 
-func TestAProductIsTheSameOnAnyNumberOfCores(t *testing.T) {
+func TestALargeProductIsTheSameOnAnyNumberOfCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	eachMultiplier(t, dtype.F32, func(t *testing.T, multiply func(*matmul.Tile)) {
-		const n = 300
-		a, results := noise(dtype.F32, n*n), map[string]bool{}
-		for _, cores := range []int{1, 8} {
-			runtime.GOMAXPROCS(cores)
-			c := make([]byte, len(a.Data))
-			matmul.Run(square(dtype.F32, n), a.Data, a.Data, c, multiply)
-			results[string(c)] = true
-		}
-		require.Equal(t, 1, len(results))
-	})
+	const n = 300
+	a, results := noise(dtype.F32, n*n), []*array.Array{}
+	for _, cores := range []int{1, 8} {
+		runtime.GOMAXPROCS(cores)
+		c := array.New(dtype.F32, a.Shape)
+		require.NoError(t, shared().Product(square(dtype.F32, n), a.Data, a.Data, c.Data, never))
+		results = append(results, c)
+	}
+	requireSame(t, results[:1], results[1:])
+	require.InDelta(t, sum(0, n, func(k int) float64 { return a.Float(n*n-n+k) * a.Float(k*n+n-1) }), results[0].Float(n*n-1), 1e-3)
 }
 
 func BenchmarkProduct(b *testing.B) {
@@ -96,9 +98,9 @@ func BenchmarkProduct(b *testing.B) {
 	for _, d := range []dtype.DType{dtype.BF16, dtype.F32, dtype.F64} {
 		b.Run(d.String(), func(b *testing.B) {
 			x, y, z := noise(d, n*n), noise(d, n*n), noise(d, n*n)
-			shared().Product(square(d, n), x.Data, y.Data, z.Data)
+			_ = shared().Product(square(d, n), x.Data, y.Data, z.Data, never)
 			for b.Loop() {
-				shared().Product(square(d, n), x.Data, y.Data, z.Data)
+				_ = shared().Product(square(d, n), x.Data, y.Data, z.Data, never)
 			}
 			b.ReportMetric(2*n*n*n*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
 		})

@@ -12,8 +12,9 @@ import (
 const (
 	portableTask = 1 << 16 // the least work that repays waking another core
 	nativeTask   = 1 << 19
-	mostTasks    = 256 // more would only shorten the runs of memory that each one streams through
-	leastLanes   = 16  // a cache line of f32
+	mostTasks    = 256     // more would only shorten the runs of memory that each one streams through
+	longestTask  = 1 << 26 // unless one would then take so long that it delayed an interrupt
+	leastLanes   = 16      // a cache line of f32
 
 	unknownTurns = 100
 )
@@ -108,16 +109,24 @@ func (f *profile) cut(d kernel.Domain, boxes int) grid {
 	case f.ordered:
 	case !f.AlongRows:
 		g.boxRows = pieces(d.Rows, down)
-	case f.Cuttable || d.Rows*d.Parts() >= leastLanes*f.Width || d.Parts() > 1:
+	case d.Parts() > 1:
 		g.boxRows = roundUp(pieces(d.Rows, down), f.Width)
-	default: // narrow blocks are better than idle cores
-		g.boxRows = roundUp(pieces(d.Rows, min(down, 2*cores.Count())), leastLanes)
+	default:
+		g.boxRows = f.lanesEach(d.Rows, down)
 	}
 	if across := boxes / pieces(d.Rows, g.boxRows); f.Cuttable && across > 1 {
-		g.boxCols = roundUp(pieces(d.Cols, across), leastLanes)
+		g.boxCols = f.lanesEach(d.Cols, across)
 	}
 	g.across = pieces(d.Cols, g.boxCols)
 	return g
+}
+
+// lanesEach shares out lanes in whole blocks, unless that would leave cores idle.
+func (f *profile) lanesEach(lanes, boxes int) int {
+	if boxes == 1 {
+		return lanes
+	}
+	return roundUp(pieces(lanes, boxes), min(f.Width, roundUp(pieces(lanes, cores.Count()), leastLanes)))
 }
 
 func (g *grid) boxes() int { return pieces(g.Rows, g.boxRows) * g.across }

@@ -21,13 +21,14 @@ var conversions = map[dtype.DType]struct{ stored, widen, narrow string }{
 	dtype.F64:  {"f64", "(x)", "(x)"},
 }
 
-// Multiplier compiles the matrix product for a type, or finds it in the cache. It uses fused multiply-adds.
-func (c *Compiler) Multiplier(d dtype.DType) (func(*matmul.Tile), error) {
+// Multiplier compiles the matrix product for a type, or finds it in the cache. Unless it may use fused
+// multiply-adds, it gives the same bits as the one in Go.
+func (c *Compiler) Multiplier(d dtype.DType, fused bool) (func(*matmul.Tile), error) {
 	convert := conversions[d]
 	parameters := fmt.Sprintf("#define T %v\n#define STORED %s\n#define WIDEN(x) %s\n#define NARROW(x) %s\n"+
 		"enum { DEPTH = %d, ROW_GRAIN = %d, COL_GRAIN = %d };\n",
 		d.Working(), convert.stored, convert.widen, convert.narrow, matmul.Depth, matmul.RowGrain, matmul.ColGrain)
-	entry, err := c.load(elem.WithDefinitions(parameters+product), "-ffp-contract=fast")
+	entry, err := c.load(elem.WithDefinitions(parameters+product), map[bool]string{true: "-ffp-contract=fast", false: "-ffp-contract=off"}[fused])
 	if err != nil {
 		return nil, err
 	}

@@ -35,15 +35,16 @@ INLINE void pack(T *restrict panels, const STORED *restrict matrix, int side, i6
           _Pragma("omp simd") for (int j = 0; j < side; j++) panels[line * depth + k * side + j] = WIDEN(matrix[line + j + k * step]);
         }
   } else {
-    for (i64 line = 0; line < whole; line += side)
-      for (i64 k = 0; k < depth; k++) {
-        UNROLLED for (int j = 0; j < side; j++) panels[line * depth + k * side + j] = WIDEN(matrix[(line + j) * lineStride + k * step]);
-      }
+    whole = 0;
   }
-  if (whole < lines)
-    for (i64 k = 0; k < depth; k++)
-      for (int j = 0; j < side; j++)
-        panels[whole * depth + k * side + j] = whole + j < lines ? WIDEN(matrix[(whole + j) * lineStride + k * step]) : 0;
+  if (lines % side) __builtin_memset(panels + lines / side * side * depth, 0, side * depth * sizeof(T));
+  for (i64 line = whole; line < lines; line++) {
+    T *to = panels + line / side * side * depth + line % side;
+    _Pragma("GCC unroll 4") for (i64 k = 0; k < depth; k++) {
+      to[k * side] = WIDEN(matrix[line * lineStride + k * step]);
+      __asm__(""); // vectorising this strided loop gains nothing, and takes most of the compiler's time
+    }
+  }
 }
 
 // Multiplies two panels, and adds that to a block of sums unless it is the first.
@@ -53,7 +54,7 @@ INLINE void multiply(T *sums, i64 stride, const T *left, const T *right, i64 dep
     low[i] = high[i] = (vector){0};
     __builtin_prefetch(sums + i * stride, 1);
   }
-  _Pragma("GCC unroll 4") for (i64 k = 0; k < depth; k++) {
+  _Pragma("GCC unroll 2") for (i64 k = 0; k < depth; k++) {
     vector b0 = *(const vector *)(right + k * COLS), b1 = *(const vector *)(right + k * COLS + LANES);
     UNROLLED for (int i = 0; i < ROWS; i++) {
       low[i] += left[k * ROWS + i] * b0;
