@@ -26,13 +26,9 @@ import (
 // A function that only computes is not interpreted again for the same shapes, dtypes and numbers. Each call has a random
 // stream of its own.
 func (f *Func) Call(ctx context.Context, args ...any) *Result {
-	r := &Result{}
+	r := &Result{claim: claims.Get().(*claim)}
 	if r.err = f.call(ctx, args, r); r.err != nil {
-		releaseAll(r.buffers)
-		return &Result{err: r.err}
-	}
-	if len(r.buffers) > 0 {
-		r.cleanup = runtime.AddCleanup(r, releaseAll, r.buffers)
+		r.release()
 	}
 	return r
 }
@@ -51,13 +47,14 @@ func (f *Func) call(ctx context.Context, args []any, r *Result) (err error) {
 		return err
 	}
 	r.engine = e
-	if r.outline, r.buffers, err = f.compute(ctx, in); err != nil {
+	if r.outline, *r.claim.buffers, err = f.compute(ctx, in); err != nil {
 		return err
 	}
 	// A result that is an argument or a variable gets memory of its own. Whatever is then written, and in whatever
 	// order, no tensor changes a result, and no result changes a variable.
-	for i := range r.buffers {
-		if err := e.unshare(&r.buffers[i]); err != nil {
+	buffers := *r.claim.buffers
+	for i := range buffers {
+		if err := e.unshare(&buffers[i]); err != nil {
 			return err
 		}
 	}

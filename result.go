@@ -19,8 +19,24 @@ type Result struct {
 	err     error
 	engine  *Engine
 	outline *outline
-	buffers []backend.Buffer // which have no other holder
-	cleanup runtime.Cleanup
+	claim   *claim
+}
+
+// A claim holds a result's buffers, which have no other holder, and releases them if the result is forgotten.
+// Claims are used again because adding and stopping a cleanup would be a sixth of the cost of a small call.
+type claim struct{ buffers *[]backend.Buffer }
+
+var claims = sync.Pool{New: func() any {
+	c := &claim{new([]backend.Buffer)}
+	runtime.AddCleanup(c, func(buffers *[]backend.Buffer) { releaseAll(*buffers) }, c.buffers)
+	return c
+}}
+
+func (r *Result) release() {
+	releaseAll(*r.claim.buffers)
+	*r.claim.buffers = nil
+	claims.Put(r.claim)
+	r.claim = nil
 }
 
 // Scan waits for the call to finish, and gives its value to the destinations, or returns its error. It works once.
@@ -40,9 +56,8 @@ func (r *Result) Scan(destinations ...any) (err error) {
 		return r.err
 	}
 	r.err = errScanned
-	r.cleanup.Stop()
-	defer releaseAll(r.buffers)
-	s := r.engine.newScanner(r.outline, r.buffers)
+	s := r.engine.newScanner(r.outline, *r.claim.buffers)
+	defer r.release()
 	defer s.finish(&err)
 	s.mayTake = r.outline.distinct
 	switch len(destinations) {

@@ -1,0 +1,235 @@
+package tdsl_test
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tdsl/tdsl"
+	"github.com/tdsl/tdsl/tests/emulator"
+)
+
+var calls = flag.Int("calls", 2560, "how many calls TestManyGoroutines makes; the full size is 200000")
+
+func onRealGPU() bool { return os.Getenv("TDSL_DEVICE") != "cpu" && !emulator.Active() }
+
+func heapBytes() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // which empties the sync.Pools
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+// A workload is three functions that are called on several shapes. Their results are small integers, and so exact.
+type workload struct {
+	rig
+	scale, rows, branch *tdsl.Func
+}
+
+var workloadShapes = [][2]int{{1, 8}, {3, 8}, {17, 8}, {64, 8}, {5, 33}, {40, 33}}
+
+func newWorkload(t *testing.T) workload {
+	r := open(t, tdsl.Options{})
+	p := r.compile(tdsl.Script{Source: `
+		offset = [3.0]
+		fn scale(x, by) = x * by + offset
+		fn rows(x) = sum(grad(fn(x) = sum(x * x))(x), axis=1)
+		fn branch(x) { if x[0, 0] > 50 { return -x }; return x }`})
+	return workload{r, r.funcOf(p, "scale"), r.funcOf(p, "rows"), r.funcOf(p, "branch")}
+}
+
+// call makes one call of each function, on elements that follow from a seed, and checks every result.
+func (w workload) call(shape [2]int, seed int) error {
+	ctx, data, by := w.t.Context(), make([]float32, shape[0]*shape[1]), float32(4+seed%1000)
+	scaled, sums := make([]float32, len(data)), make([]float32, shape[0])
+	for i := range data {
+		data[i] = float32((seed + i) % 101)
+		scaled[i], sums[i/shape[1]] = data[i]*by+3, sums[i/shape[1]]+2*data[i]
+	}
+	x, err := tdsl.NewTensor(w.Engine, data, shape[:]...)
+	if err != nil {
+		return err
+	}
+	defer x.Free()
+	var gotScaled, gotSums, gotData []float32
+	if err := cmp.Or(
+		w.rows.Call(ctx, x).Scan(&gotSums), w.scale.Call(ctx, x, by).Scan(&gotScaled), w.branch.Call(ctx, x).Scan(x), x.Read(&gotData),
+	); err != nil {
+		return err
+	}
+	if data[0] > 50 {
+		for i := range data {
+			data[i] = -data[i]
+		}
+	}
+	if !slices.Equal(scaled, gotScaled) || !slices.Equal(sums, gotSums) || !slices.Equal(data, gotData) {
+		w.t.Errorf("a wrong result for the shape %v and the seed %d", shape, seed)
+	}
+	return nil
+}
+
+// tour makes every kind of call, always in the same order.
+func (w workload) tour() {
+	for _, shape := range workloadShapes {
+		assert.NoError(w.t, cmp.Or(w.call(shape, 0), w.call(shape, 60)))
+	}
+}
+
+func TestManyGoroutines(t *testing.T) { manyGoroutines(t, *calls) }
+
+func manyGoroutines(t *testing.T, calls int) {
+	const goroutines, callsEach = 64, 3
+	alone := newWorkload(t)
+	alone.tour()
+	w := newWorkload(t)
+	atOnce := func(work func()) {
+		var group sync.WaitGroup
+		for range goroutines {
+			group.Go(work)
+		}
+		group.Wait()
+	}
+	half := func() {
+		for i := 0; i < calls && !t.Failed(); i += 2 * goroutines * callsEach {
+			assert.NoError(t, w.call(workloadShapes[rand.N(len(workloadShapes))], rand.N(1<<20)))
+		}
+	}
+	atOnce(w.tour)
+	atOnce(half)
+	heap := heapBytes()
+	atOnce(half)
+
+	got, one, growth := w.Stats(), alone.Stats(), heapBytes()-heap
+	t.Logf("%s: %+v; Go's heap grew by %d bytes in the second half", w.Device(), got, growth)
+	require.Equal(t, one.Compiles, got.Compiles)
+	require.Equal(t, one.LiveBytes, got.LiveBytes)
+	require.LessOrEqual(t, got.ReservedBytes, goroutines*one.ReservedBytes)
+	require.Less(t, growth, 4<<20)
+}
+
+func TestAChangingNumberCostsNoKernelAndNoMemory(t *testing.T) {
+	r := open(t, tdsl.Options{})
+	f, x := r.fn("fn(x, rate) = x - rate * [1.0, 2]"), r.vector(0, 0)
+	run := func(from, to int) {
+		for i := from; i < to; i++ {
+			rate := float32(i) + 0.5
+			require.Equal(t, []float32{-rate, -2 * rate}, scan[[]float32](t, f.Call(t.Context(), x, rate)))
+		}
+	}
+	run(0, 1)
+	before, heap := r.Stats(), heapBytes()
+	run(1, 1500)
+	before.Launches = r.Stats().Launches
+	require.Equal(t, before, r.Stats())
+	require.Less(t, heapBytes()-heap, 256<<10)
+}
+
+// Each staging that is kept holds its literal on the device, which lets this count them.
+func TestStagingsAreKeptAndBounded(t *testing.T) {
+	r := open(t, tdsl.Options{})
+	p := r.compile(tdsl.Script{})
+	f := r.funcOf(p, "fn(n) = [n + 0.5] * 2")
+	for n := range 600 {
+		thrice(func() { require.Equal(t, 2*n+1, int(scan[float32](t, f.Call(t.Context(), n)))) })
+		require.Equal(t, 4*min(n+1, 256), r.Stats().LiveBytes)
+	}
+	p.Close()
+	require.Zero(t, r.Stats().LiveBytes)
+}
+
+func TestOutOfMemory(t *testing.T) {
+	limit, elements := 1<<20, 1<<14
+	if onRealGPU() { // let the driver refuse
+		limit, elements = 0, 1<<28
+	}
+	r := open(t, tdsl.Options{Memory: limit})
+	fill, first := r.fn("fn(n, x) = full(n, x)"), r.fn("fn(x) = x[0] + x[-1]")
+	var held []*tdsl.Tensor
+	var err error
+	for err == nil {
+		held = append(held, nil)
+		err = fill.Call(t.Context(), elements, 2.5).Scan(&held[len(held)-1])
+	}
+	e := as[*tdsl.MemoryError](t, err)
+	t.Log(e)
+	require.Equal(t, []int{4 * elements, 4 * elements * (len(held) - 1)}, []int{e.Requested, e.Live})
+	require.True(t, e.Live <= e.Reserved && e.Reserved <= e.Limit && (limit == 0 || e.Limit == limit), "%+v", *e)
+	as[*tdsl.MemoryError](t, r.Run(t.Context(), tdsl.Script{Source: "x = randn(2 ** 40); stats()"}))
+
+	held[0].Free()
+	require.Equal(t, 5.0, scan[float64](t, first.Call(t.Context(), held[1])))
+	for _, x := range held {
+		x.Free()
+	}
+	require.NoError(t, r.Trim())
+	require.Zero(t, r.Stats().ReservedBytes)
+	require.Equal(t, 7.0, scan[float64](t, first.Call(t.Context(), scan[*tdsl.Tensor](t, fill.Call(t.Context(), elements, 3.5)))))
+}
+
+func TestWhatIsForgottenIsReclaimed(t *testing.T) {
+	const array = "arange(4096) + 2" // 32 KiB
+	r, ctx := open(t, tdsl.Options{Memory: 256 << 10}), t.Context()
+	p := r.compile(tdsl.Script{Source: "fn constant(x) = fn() = x"})
+	f := r.funcOf(p, "fn() = "+array)
+	for name, forget := range map[string]func() error{
+		"tensors":  func() error { return f.Call(ctx).Scan(new(*tdsl.Tensor)) },
+		"results":  func() error { f.Call(ctx); return f.Call(ctx).Scan() },
+		"funcs":    func() error { _, err := p.Func(ctx, "constant("+array+")"); return err },
+		"programs": func() error { _, err := r.Compile(ctx, tdsl.Script{Source: "x = " + array}); return err },
+	} {
+		for range 20 {
+			require.NoError(t, forget(), name)
+		}
+	}
+}
+
+func TestCancellation(t *testing.T) {
+	for name, loop := range map[string]string{
+		"in the interpreter": "while true { }",
+		"turn by turn":       "while sum(x) > 0 { x = x / sum(x) }",
+		"staged":             "for i in range(10 ** 12) { x = x / sum(x) + flip(x) * 0.5 }",
+		"elementwise":        "for i in range(10 ** 12) { x = x * x * 0.1 + 0.5 }",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := open(t, tdsl.Options{})
+			f, x := r.fn(fmt.Sprintf("fn(x) { %s; return x }", loop)), r.vector(counting(1024)...)
+			var late time.Duration
+			for range 2 { // the first also waits for the compiler
+				deadline := time.Now().Add(150 * time.Millisecond)
+				ctx, cancel := context.WithDeadline(t.Context(), deadline)
+				require.ErrorIs(t, f.Call(ctx, x).Scan(), context.DeadlineExceeded)
+				require.NoError(t, x.Read(nil)) // which waits until the device is idle
+				late = time.Since(deadline)
+				require.ErrorIs(t, f.Call(ctx, x).Scan(), context.DeadlineExceeded)
+				cancel()
+			}
+			t.Log("stopped after", late)
+			require.Less(t, late, time.Second)
+			require.Equal(t, 4*1024, r.Stats().LiveBytes)
+			require.Equal(t, 1023*512, int(scan[float64](t, r.call("sum", x))))
+		})
+	}
+}
+
+func TestCloseStopsCalls(t *testing.T) {
+	r, started := open(t, tdsl.Options{}), make(chan struct{})
+	p := r.compile(tdsl.Script{Builtins: map[string]any{"start": func() { close(started) }}})
+	f := r.funcOf(p, "fn(x) { start(); for i in range(10 ** 12) { x = x / sum(x) + flip(x) }; return x }")
+	go func() {
+		<-started
+		assert.NoError(t, r.Close())
+	}()
+	require.ErrorIs(t, f.Call(t.Context(), counting(64)).Scan(), tdsl.ErrClosed)
+}
