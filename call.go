@@ -26,9 +26,10 @@ import (
 // A function that only computes is not interpreted again for the same shapes, dtypes and numbers. Each call has a random
 // stream of its own.
 func (f *Func) Call(ctx context.Context, args ...any) *Result {
-	r := &Result{claim: claims.Get().(*claim)}
-	if r.err = f.call(ctx, args, r); r.err != nil {
-		r.release()
+	r := &Result{claim: newClaim()}
+	if err := f.call(ctx, args, r); err != nil {
+		r.claim.release()
+		return &Result{err: err}
 	}
 	return r
 }
@@ -163,12 +164,4 @@ func (e *Engine) unshare(buffer *backend.Buffer) error {
 		*buffer = clone
 	}
 	return err
-}
-
-func releaseAll(buffers []backend.Buffer) {
-	for _, b := range buffers {
-		if b != nil {
-			b.Release()
-		}
-	}
 }

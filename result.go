@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"runtime"
 	"slices"
 	"sync"
 
@@ -19,24 +18,7 @@ type Result struct {
 	err     error
 	engine  *Engine
 	outline *outline
-	claim   *claim
-}
-
-// A claim holds a result's buffers, which have no other holder, and releases them if the result is forgotten.
-// Claims are used again because adding and stopping a cleanup would be a sixth of the cost of a small call.
-type claim struct{ buffers *[]backend.Buffer }
-
-var claims = sync.Pool{New: func() any {
-	c := &claim{new([]backend.Buffer)}
-	runtime.AddCleanup(c, func(buffers *[]backend.Buffer) { releaseAll(*buffers) }, c.buffers)
-	return c
-}}
-
-func (r *Result) release() {
-	releaseAll(*r.claim.buffers)
-	*r.claim.buffers = nil
-	claims.Put(r.claim)
-	r.claim = nil
+	claim   *claim // on its buffers, which have no other holder
 }
 
 // Scan waits for the call to finish, and gives its value to the destinations, or returns its error. It works once.
@@ -55,9 +37,9 @@ func (r *Result) Scan(destinations ...any) (err error) {
 	if r.err != nil {
 		return r.err
 	}
-	r.err = errScanned
 	s := r.engine.newScanner(r.outline, *r.claim.buffers)
-	defer r.release()
+	defer r.claim.release()
+	r.err, r.claim = errScanned, nil
 	defer s.finish(&err)
 	s.mayTake = r.outline.distinct
 	switch len(destinations) {

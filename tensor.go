@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -41,15 +40,15 @@ type storage struct {
 	users  sync.WaitGroup // the calls in progress
 
 	mutex   sync.Mutex
-	buffer  *backend.Buffer // which is nil once freed; it is apart so that a cleanup can reach it
+	claim   *claim
+	buffer  *backend.Buffer // the one in the claim; both are nil once the tensor is freed
 	exposed bool            // its address is known outside, so it must stay there
-	cleanup runtime.Cleanup
 }
 
 // newTensor takes over a reference to a buffer that nothing else will change.
 func (e *Engine) newTensor(t arrayType, buffer backend.Buffer) *Tensor {
-	s := &storage{engine: e, size: t.bytes(), buffer: &buffer}
-	s.cleanup = runtime.AddCleanup(s, func(b *backend.Buffer) { (*b).Release() }, s.buffer)
+	s := &storage{engine: e, size: t.bytes(), claim: newClaim(buffer)}
+	s.buffer = &(*s.claim.buffers)[0]
 	return &Tensor{arrayType: t, storage: s}
 }
 
@@ -208,10 +207,9 @@ func (t *Tensor) Free() {
 	}
 	s := t.storage
 	s.mutex.Lock()
-	buffer := s.buffer
-	if s.buffer = nil; buffer != nil {
-		s.cleanup.Stop()
-		(*buffer).Release()
+	if s.claim != nil {
+		s.claim.release()
+		s.claim, s.buffer = nil, nil
 	}
 	s.mutex.Unlock()
 	s.users.Wait()
