@@ -193,7 +193,8 @@ func (t *Tensor) Pointer() (_ unsafe.Pointer, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return unsafe.Add(nil, address), s.engine.backend.Sync()
+	// The pool keeps the memory alive and in place, which the checks on converting a uintptr cannot know.
+	return *(*unsafe.Pointer)(unsafe.Pointer(&address)), s.engine.backend.Sync()
 }
 
 // Free waits for the calls that use the tensor or its views, and returns its memory to the engine's pool. It may be
