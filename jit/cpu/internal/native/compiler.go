@@ -22,9 +22,10 @@ const patience = time.Minute
 
 // A Compiler is a C compiler that takes GCC's options. It is safe for concurrent use.
 type Compiler struct {
-	command  []string
-	identity string // its predefined macros, which give its version and every feature of the processor that it will use
-	disk     *cache.Disk
+	command    []string
+	interleave []string // more options, for fused kernels
+	identity   string   // its predefined macros, which give its version and every feature of the processor that it will use
+	disk       *cache.Disk
 }
 
 // Find locates the compiler that TDSL_CC names, or else the system's, and checks that it runs.
@@ -40,7 +41,7 @@ func Find(disk *cache.Disk) (*Compiler, error) {
 	switch {
 	case strings.Contains(c.identity, "__clang__"):
 	case strings.Contains(c.identity, "__GNUC__"):
-		c.command = append(c.command, gccOptions...)
+		c.command, c.interleave = append(c.command, gccOptions...), gccInterleave
 	default:
 		return nil, fmt.Errorf("%s is not GCC, Clang or a compiler like them", c.Path())
 	}
@@ -91,9 +92,13 @@ func options() []string {
 	return all // every arm64 has the vectors that matter
 }
 
-// gccOptions make GCC vectorise loops of unknown length, and mingle the instructions of an unrolled one.
-// A second, narrower loop for the last few lanes would double its time.
-var gccOptions = []string{"-fvect-cost-model=unlimited", "-fschedule-insns", "-fsched-pressure", "-fno-tree-loop-distribute-patterns", "--param=vect-epilogues-nomask=0"}
+var (
+	// gccOptions make GCC vectorise loops of unknown length, and leave short copies as loops. A second, narrower loop
+	// for the last few lanes would double its time.
+	gccOptions = []string{"-fvect-cost-model=unlimited", "-fno-tree-loop-distribute-patterns", "--param=vect-epilogues-nomask=0"}
+	// gccInterleave makes it mingle the instructions of an unrolled loop. A matrix product has no registers to spare for that.
+	gccInterleave = []string{"-fschedule-insns", "-fsched-pressure"}
+)
 
 func (c *Compiler) run(input string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

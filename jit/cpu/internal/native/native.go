@@ -57,7 +57,7 @@ func (c *Compiler) Kernel(program *lanes.Program) (*Code, error) {
 	if p.stack > mostStack {
 		return nil, fmt.Errorf("the kernel needs %d bytes of stack", p.stack)
 	}
-	entry, err := c.load(elem.WithDefinitions(blocks+p.text.String()), "-ffp-contract=off")
+	entry, err := c.load(elem.WithDefinitions(blocks+p.text.String()), append([]string{"-ffp-contract=off"}, c.interleave...)...)
 	if err != nil {
 		return nil, err
 	}

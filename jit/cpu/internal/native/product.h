@@ -54,7 +54,7 @@ INLINE void multiply(T *sums, i64 stride, const T *left, const T *right, i64 dep
     low[i] = high[i] = (vector){0};
     __builtin_prefetch(sums + i * stride, 1);
   }
-  _Pragma("GCC unroll 2") for (i64 k = 0; k < depth; k++) {
+  for (i64 k = 0; k < depth; k++) {
     vector b0 = *(const vector *)(right + k * COLS), b1 = *(const vector *)(right + k * COLS + LANES);
     UNROLLED for (int i = 0; i < ROWS; i++) {
       low[i] += left[k * ROWS + i] * b0;
