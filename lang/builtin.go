@@ -38,6 +38,12 @@ var aliases = map[string]string{
 	"arctanh": "atanh", "power": "pow", "concatenate": "concat", "absolute": "abs", "asarray": "array", "flatten": "ravel",
 }
 
+// keywordAliases are the names that NumPy, JAX and PyTorch give to parameters of builtins.
+var keywordAliases = map[string]string{
+	"a_min": "min", "a_max": "max", "newshape": "shape", "size": "shape", "N": "n", "M": "m", "low": "lo", "high": "hi",
+	"num_classes": "n", "correction": "ddof", "kernel_size": "size",
+}
+
 // sections holds the rows of the library under their headings.
 var sections = map[string][]*builtin{}
 
@@ -86,9 +92,18 @@ func (s *Session) builtin(name string) Value { return findBuiltin(name, s.builti
 
 func (b *builtin) name() string { return b.signature.name }
 
+// ownKeyword gives the name by which b knows a keyword.
+func (b *builtin) ownKeyword(keyword string) string {
+	own := keywordAliases[keyword]
+	if b.ofHost || !slices.Contains(b.params, own) || slices.Contains(b.params, keyword) {
+		return keyword
+	}
+	return own
+}
+
 func (b *builtin) call(s *Session, args []Value, keywords []string) Value {
 	c := &Call{Ops: s.ops, s: s, builtin: b, args: slices.Clone(b.defaults)}
-	b.bind(c.args, args, keywords)
+	b.bind(c.args, args, each(keywords, b.ownKeyword))
 	if b.ofHost {
 		s.effect()
 	}

@@ -116,7 +116,8 @@ func assertTrue(c *Call) Value {
 }
 
 func assertClose(c *Call) Value {
-	got, want, rtol, atol := c.Value("got"), c.Value("want"), c.Float("rtol"), c.Float("atol")
+	pair := c.s.hold(Tuple(c.s.beside([]Value{c.raw("got"), c.raw("want")}))).(Tuple)
+	got, want, rtol, atol := pair[0], pair[1], c.Float("rtol"), c.Float("atol")
 	c.s.settle(arraysIn(Tuple{got, want}))
 	why := pairLeaves(got, want, nil, func(got, want Value, at treePath) {
 		var why string

@@ -100,6 +100,10 @@ func transpose(c *Call) Value {
 }
 
 func roll(c *Call) Value {
+	if shift, ok := c.raw("shift").(*graph.Node); ok && shift.Open && shift.Rank() == 0 { // it cannot be read
+		x, axis := c.along("x", "axis")
+		return c.Ops.Reshape(c.Ops.RollBy(x, shift, axis), c.Array("x").Shape)
+	}
 	x, shifts, axes := c.Array("x"), c.Ints("shift"), []int{0}
 	rolled := c.Ops.Ravel(x)
 	if c.Has("axis") {
@@ -124,12 +128,12 @@ func pad(c *Call) Value {
 		}
 		return c.Ops.PadWith(x, widths, margins)
 	}
-	if !isOperand(c.raw("constant_values")) {
-		if pair := c.operands("constant_values"); len(pair) == 2 {
-			return c.Ops.PadWith(x, widths, numpy.Constants(pair[0], pair[1]))
-		}
+	c.Operand("constant_values") // refuses what is not numeric
+	values := c.s.stacked(c.raw("constant_values"), x.DType)
+	if values.Rank() == 0 {
+		return c.Ops.Pad(x, widths, values)
 	}
-	return c.Ops.Pad(x, widths, c.Operand("constant_values"))
+	return c.Ops.PadWith(x, widths, numpy.ConstantPairs(c.Ops.BroadcastTo(values, []int{x.Rank(), 2})))
 }
 
 // padWidths broadcasts the widths to one pair for each axis.

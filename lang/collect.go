@@ -202,6 +202,7 @@ func (s *Session) tidy() {
 func (s *Session) settleNamed(how manner) {
 	_, named := s.roots()
 	wanted := s.holders(named.sorted())
+	maps.Copy(wanted, setOf(s.remnants(named)))
 	if maps.DeleteFunc(wanted, func(n *graph.Node, _ bool) bool { return s.isHuge(n) }); len(wanted) > 0 {
 		s.force(wanted, nil, how)
 	}

@@ -242,7 +242,7 @@ func (s *Session) force(kept nodeSet, read *graph.Node, how manner) backend.Buff
 	}
 	touched := s.prepare(outputs)
 	roots, named := s.roots()
-	if extra := s.pinning(touched, named); len(extra) > 0 && len(s.variables) == 0 {
+	if extra := append(s.pinning(touched, named), s.remnants(named)...); len(extra) > 0 && len(s.variables) == 0 {
 		maps.Copy(kept, setOf(extra))
 		maps.Copy(touched, s.prepare(extra))
 	}
@@ -298,6 +298,19 @@ func (s *Session) pinning(touched, named nodeSet) (small []*graph.Node) {
 		}
 	}
 	return small
+}
+
+// remnants finds the small named views that alone keep a large array alive, as last does after last = x[-1]; x = 0.
+// Storing them lets the array go.
+func (s *Session) remnants(named nodeSet) (small []*graph.Node) {
+	seen := map[*graph.Node]int{} // for each large array without a name, the bytes of its named views
+	for n := range named {
+		if base := n.Base(); base.Bytes() > smallConstant && !named[base] && s.buffers[base] != nil && !s.isStored(n) {
+			seen[base] += n.Bytes()
+			small = append(small, n)
+		}
+	}
+	return slices.DeleteFunc(small, func(n *graph.Node) bool { return seen[n.Base()] > n.Base().Bytes()/hugeRatio })
 }
 
 // choose adds to kept all else that a job should store, and gives the nodes that are live once it has.

@@ -73,10 +73,14 @@ func (sig *signature) bind(slots, args []Value, keywords []string) {
 		others = map[string]Value{}
 	}
 	for i, keyword := range keywords {
-		switch slot := slices.Index(sig.params, keyword); {
-		case slot >= 0 && slot < given:
+		slot := slices.Index(sig.params, keyword)
+		isRest := sig.rest && slot == sig.positional
+		switch {
+		case slot >= 0 && slot < given, isRest && given < unnamed:
 			failf("%s got %s twice, by position and by keyword", sig.name, keyword)
-		case slot >= 0 && !(sig.rest && slot == sig.positional) && !(sig.fields && slot == len(sig.params)-1):
+		case isRest: // as in rand(shape=(2, 3))
+			slots[slot] = Tuple{args[unnamed+i]}
+		case slot >= 0 && !(sig.fields && slot == len(sig.params)-1):
 			slots[slot] = args[unnamed+i]
 		case sig.fields:
 			others[keyword] = args[unnamed+i]

@@ -49,15 +49,22 @@ type Margins func(o *Ops, x *graph.Node, axis int, w Width) (before, after *grap
 var PadModes = map[string]Margins{
 	"edge": func(o *Ops, x *graph.Node, axis int, w Width) (before, after *graph.Node) {
 		n := source(x, axis)
-		return Constants(o.Range(x, axis, 0, 1), o.Range(x, axis, n-1, 1))(o, x, axis, w)
+		return constants(o.Range(x, axis, 0, 1), o.Range(x, axis, n-1, 1))(o, x, axis, w)
 	},
 	"wrap":      periodic(func(n int) (int, int) { return 0, 0 }),
 	"symmetric": periodic(func(n int) (int, int) { return 0, n }),
 	"reflect":   periodic(func(n int) (int, int) { return min(1, n-1), max(n-2, 0) }),
 }
 
-// Constants pads with one value before and another after.
-func Constants(first, last Operand) Margins {
+// ConstantPairs pads each axis with its row of a matrix: the value before, and the value after.
+func ConstantPairs(pairs *graph.Node) Margins {
+	return func(o *Ops, x *graph.Node, axis int, w Width) (before, after *graph.Node) {
+		return constants(o.Index(pairs, axis, 0), o.Index(pairs, axis, 1))(o, x, axis, w)
+	}
+}
+
+// constants pads with one value before and another after.
+func constants(first, last Operand) Margins {
 	return func(o *Ops, x *graph.Node, axis int, w Width) (before, after *graph.Node) {
 		return o.BroadcastTo(o.To(first, x.DType), x.Shape.With(axis, w.Before)), o.BroadcastTo(o.To(last, x.DType), x.Shape.With(axis, w.After))
 	}

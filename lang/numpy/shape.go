@@ -126,6 +126,12 @@ func (o *Ops) Roll(x *graph.Node, shift, axis int) *graph.Node {
 	return o.Concat([]*graph.Node{o.Range(x, axis, n-shift, shift), o.Range(x, axis, 0, n-shift)}, axis)
 }
 
+// RollBy is Roll for a shift that is known only when the graph runs.
+func (o *Ops) RollBy(x, shift *graph.Node, axis int) *graph.Node {
+	n := x.Shape[axis]
+	return o.Take(x, o.Binary(op.Mod, o.Binary(op.Sub, o.Iota(n), o.indices(shift)), int64(n)), axis)
+}
+
 // Triangle zeroes each matrix of x above diagonal k or, if upper is set, below it.
 func (o *Ops) Triangle(x *graph.Node, k int, upper bool) *graph.Node {
 	if x.Rank() == 1 {
