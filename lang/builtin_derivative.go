@@ -185,6 +185,8 @@ func (s *Session) objective(v Value, name string) *graph.Node {
 	}
 	n, _ := v.(*graph.Node)
 	switch {
+	case isNone(v):
+		failf("%s: the function must return a scalar, not none: is a return missing?", name)
 	case is[Tuple](v):
 		failf("%s: the function must return a scalar, not %s: has_aux=true allows (scalar, aux)", name, kindOf(v))
 	case n == nil || n.Rank() > 0:

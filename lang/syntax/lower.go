@@ -167,5 +167,5 @@ func (l *lowering) needComma(present bool, next *expressionRule) {
 
 func (l *lowering) unexpected(rule *expressionRule, advice string) {
 	token, _ := (&scanner{text: l.file.Text, pos: rule.First.Pos}).next()
-	failf(l.pos(token.Pos), "unexpected %s: %s", describe(token), advice)
+	failf(l.pos(token.Pos), "%s", outOfPlace(token, advice))
 }

@@ -155,6 +155,8 @@ func describe(token lexer.Token) string {
 		return "end of the line"
 	case token.Type == endToken && token.Value == "":
 		return "}"
+	case token.Value == ":":
+		return "colon"
 	}
 	return token.Value
 }

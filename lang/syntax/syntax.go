@@ -7,11 +7,13 @@
 package syntax
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/alecthomas/participle/v2"
+	"github.com/alecthomas/participle/v2/lexer"
 )
 
 // Limits on a source file.
@@ -99,12 +101,31 @@ func (l *lowering) reword(err error) *Error {
 		return failure
 	}
 	if unexpected, ok := errors.AsType[*participle.UnexpectedTokenError](err); ok {
-		return &Error{Pos: l.pos(unexpected.Unexpected.Pos), Message: "unexpected " + describe(unexpected.Unexpected)}
+		return &Error{Pos: l.pos(unexpected.Unexpected.Pos), Message: outOfPlace(unexpected.Unexpected, "")}
 	}
 	if other, ok := errors.AsType[participle.Error](err); ok {
 		return &Error{Pos: l.pos(other.Position()), Message: "an expression is missing here"}
 	}
 	return &Error{Pos: Pos{l.file, 1, 1}, Message: err.Error()}
+}
+
+// habits gives the advice for tokens that are most often out of place because Python has them there.
+var habits = map[string]string{
+	":":    "a block goes in braces, as in if c { ... } and fn f(x) { ... }, and fn(x) = e is a function without a name",
+	"{":    "braces hold only statements, and record(a=1) holds named values",
+	"elif": "write else if",
+	"if":   "if is a statement, and where(c, a, b) is the expression",
+	"for":  "for is a statement, and vmap(f)(x) applies f to each row of x",
+	"is":   "compare with ==, as in x == none",
+}
+
+// outOfPlace is the message for a token that cannot stand where it does. The advice may be empty.
+func outOfPlace(token lexer.Token, advice string) string {
+	message := "unexpected " + describe(token)
+	if advice = cmp.Or(habits[token.Value], advice); advice == "" {
+		return message
+	}
+	return message + ": " + advice
 }
 
 func failf(pos Pos, format string, args ...any) {
