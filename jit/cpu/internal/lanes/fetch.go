@@ -44,12 +44,18 @@ func (l *lowering) fetch(v *kernel.Value, later int) {
 	case l.AlongRows && l.Width == narrowLanes && index.stride == cols:
 		// The block's rows are one run of memory. Each column fetches its share of the next block's.
 		index.base = l.add(l.subtract(index.base, l.col.base), l.multiply(l.add(cols, l.col.base), width))
+	case l.Tiled && index.stride.Is(1):
+		index.base = l.add(index.base, l.multiply(cols, l.integer(runsAhead)))
 	case l.AlongRows || !index.stride.Is(1) || later == 0:
 		return
 	case later < 0:
 		index.base = l.add(index.base, cols)
 	}
-	l.effect(&Instr{Kind: Fetch, Wide: true, At: l.address(v.N, l.counting(index.base))})
+	l.fetchAt(v.N, index.base)
+}
+
+func (b *builder) fetchAt(buffer int, first *Reg) {
+	b.effect(&Instr{Kind: Fetch, Wide: true, At: b.address(buffer, b.counting(first))})
 }
 
 // streams reports whether v is a Load or Store that goes on through memory, along a row and from one row to the next.

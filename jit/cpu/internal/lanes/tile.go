@@ -9,6 +9,7 @@ const (
 	TileRows  = 128
 	tilePitch = TileRows + 16 // not a power of two, which would put every column in the same sets of the cache
 
+	runsAhead  = 4  // a tile's runs are too short for the processor to see the next one coming
 	nearStride = 32 // up to this, a block's lanes are close enough to be read where they are
 	far        = 1 << 20
 )
@@ -72,6 +73,10 @@ func (l *lowering) copyTile(v *kernel.Value) {
 		l.loop(Blocks, l.box.rowFrom, l.box.rowTo, func(row *Reg) {
 			l.at(l.counting(row), l.uniform(col), func() {
 				l.indicesFirst([]*kernel.Value{v})
+				if index, ok := l.linear(l.get(v.Args[0])); ok && index.stride.Is(1) {
+					along, _ := slope(v.Args[0], kernel.Col, map[*kernel.Value]int64{})
+					l.fetchAt(v.N, l.add(index.base, l.integer(runsAhead*along)))
+				}
 				l.store(v.DType, l.inTile(tile), l.reg(v))
 			})
 		})

@@ -21,6 +21,7 @@ type printer struct {
 	names    map[*lanes.Reg]string // of the registers that are not v and their ID
 	arrays   map[*lanes.Reg]bool
 	declared map[*lanes.Reg]bool
+	lanes    int              // in each block of the loop in hand, or 0 if that varies
 	stack    int              // the bytes of all arrays
 	hosts    []*elem.Function // those that the code calls back for
 }

@@ -35,7 +35,10 @@ func (p *printer) control(in *lanes.Instr, body []*stage) {
 		head = fmt.Sprintf("for (i64 %[1]s = %s; %[1]s < %[3]s; %[1]s++)", p.name(in.Dst), p.name(in.Args[0]), p.name(in.Args[1]))
 	case lanes.Blocks:
 		head = fmt.Sprintf("for (i64 %[1]s = %s, n; %[1]s < %[3]s; %[1]s += n)", p.name(in.Dst), p.name(in.Args[0]), p.name(in.Args[1]))
-		first = "n = " + p.blockLanes(in) + ";"
+		first = fmt.Sprintf("n = Minimum_i64(%s - %s, WIDTH);", p.name(in.Args[1]), p.name(in.Dst))
+		if p.lanes = p.fixedLanes(in); p.lanes > 0 {
+			first = fmt.Sprintf("n = %d;", p.lanes)
+		}
 	}
 	p.block(head, func() {
 		if first != "" {
@@ -45,14 +48,14 @@ func (p *printer) control(in *lanes.Instr, body []*stage) {
 	})
 }
 
-// blockLanes is a constant where every block is alike, which spares each loop over the lanes its code for a remainder.
-func (p *printer) blockLanes(blocks *lanes.Instr) string {
+// fixedLanes is the length of every block, or 0 if they differ. Knowing it spares each loop its code for a remainder.
+func (p *printer) fixedLanes(blocks *lanes.Instr) int {
 	from, to := blocks.Args[0], blocks.Args[1]
 	uncut := !slices.ContainsFunc(blocks.Body, func(in *lanes.Instr) bool { return in.Kind == lanes.Cut })
 	if extent := int(to.Bits); uncut && from.Is(0) && to.Const && (extent < p.Width || extent%p.Width == 0) {
-		return fmt.Sprint(min(extent, p.Width))
+		return min(extent, p.Width)
 	}
-	return fmt.Sprintf("Minimum_i64(%s - %s, WIDTH)", p.name(to), p.name(blocks.Dst))
+	return 0
 }
 
 func (p *printer) fused(instrs []*lanes.Instr) {
@@ -66,7 +69,7 @@ func (p *printer) fused(instrs []*lanes.Instr) {
 			p.line("i32 unusual%d = 0;", in.Dst.ID)
 		}
 	}
-	p.block(fmt.Sprintf("VECTOR_LANES(%d)", interleave(instrs)), func() {
+	p.block(fmt.Sprintf("VECTOR_LANES(%d)", p.interleave(instrs)), func() {
 		for _, in := range instrs {
 			switch {
 			case guarded(in):
@@ -82,11 +85,15 @@ func (p *printer) fused(instrs []*lanes.Instr) {
 }
 
 // interleave is how many vectors a loop takes at once. A large loop has enough to do within one, and so does a loop
-// of mixed widths, whose wider values already fill several.
-func interleave(instrs []*lanes.Instr) int {
+// of mixed widths, whose wider values already fill several. A small loop over a short row goes altogether, so
+// that its values can stay in registers.
+func (p *printer) interleave(instrs []*lanes.Instr) int {
 	mixed := slices.ContainsFunc(instrs, func(in *lanes.Instr) bool { return in.Dst != nil && in.Dst.DType.Size() != 4 && !isCondition(in) })
 	if mixed || lanes.Size(instrs) > mostInterleaved {
 		return 1
+	}
+	if vectors := p.lanes / 8; vectors > 2 && vectors <= 8 && vectors*lanes.Size(instrs) <= mostInterleaved {
+		return vectors
 	}
 	return 2
 }
