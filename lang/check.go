@@ -44,6 +44,8 @@ var foreignNames = map[string]string{
 	"float16": "write f16", "bfloat16": "write bf16", "float32": "write f32", "float64": "write f64",
 	"uint8": "write u8", "int32": "write i32", "int64": "write i64",
 	"str": `write sprintf("%v", x)`, "dict": "write record(name=value)", "nil": "write none", "null": "write none",
+	"copy": "arrays are values, so y = x is a copy", "item": "write float(x) or int(x)", "at": "write x[i] = v or x[i] += v",
+	"jit": "everything is compiled, so call the function itself",
 }
 
 func undefined(name string, known []string) string {

@@ -205,7 +205,7 @@ func isCostly(n *graph.Node) bool {
 // prepare makes sure that outputs can be computed, and uploads their constants. It gives all that their job touches.
 func (s *Session) prepare(outputs []*graph.Node) nodeSet {
 	if slices.ContainsFunc(outputs, func(n *graph.Node) bool { return n.Open }) {
-		failf("this needs the value of an array, but under vmap each lane has its own: choose with where(c, a, b), and print or test the result of the vmap")
+		failf("this needs the value of an array, but under vmap each lane has its own, and source knows only its shape: choose with where(c, a, b), and print or test the result afterwards")
 	}
 	return mark(slices.Clone(outputs), func(n *graph.Node) bool {
 		if n.Kind == graph.Input && s.buffers[n] == nil {
