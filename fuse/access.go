@@ -65,6 +65,11 @@ func (d *draft) profile() profile {
 
 func (d *draft) dense() *index.Expr { return d.Add(d.col, d.row, d.frame.cols) }
 
+// isDense reports whether an access touches every cell's own element. One with a limit has a buffer that ends sooner.
+func (v *value) isDense(dense *index.Expr) bool {
+	return v.place == dense && v.scope == 0 && (v.Kind == kernel.Store || v.Kind == kernel.Load && len(v.args) == 1)
+}
+
 // keptBytes is the most that any one boundary between sweeps must keep for each column.
 func keptBytes(k *kernel.Kernel) int {
 	live := make([]int, len(k.Phases))
@@ -222,7 +227,7 @@ func (d *draft) annotate(s kernel.Schedule) {
 		g.pitch = d.frame.cols
 	}
 	for _, v := range d.values {
-		if s.Staged > 0 && v.place == d.dense() && v.scope == 0 {
+		if s.Staged > 0 && v.isDense(d.dense()) {
 			v.Access.Pattern = kernel.Dense
 		}
 		if v.place == nil || s.Vector == 1 || v.scope != 0 {

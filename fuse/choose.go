@@ -146,6 +146,8 @@ func (c chooser) whyNotInline(n *graph.Node) string {
 		bytes += min(source.Size(), n.Size()) * source.DType.Size()
 	}
 	switch {
+	case c.uses[n] > 1 && n.Size() < smallSize && t.values > maxSmallSharedValues(n.Size()):
+		return "it is used more than once"
 	case n.Size() == 1 && t.cost <= maxScalarCost && len(t.sources) <= maxScalarSources:
 	case isRepeated && t.cost > maxRepeatedCost:
 		return "it is costly, and a broadcast would repeat it"

@@ -24,7 +24,7 @@ func (p *preparer) reduce(m op.Monoid, x *graph.Node, axes []int, contracts bool
 		return p.spread(x, axes, shape)
 	case count == 1:
 		return x
-	case x.Kind == graph.Permute:
+	case x.Kind == graph.Permute && len(axes) > 1:
 		// The order of a reduction is free, so follow the memory's.
 		inner := make([]int, len(axes))
 		for i, axis := range axes {

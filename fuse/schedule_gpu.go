@@ -2,7 +2,6 @@ package fuse
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
 
 	"github.com/tdsl/tdsl/internal/dtype"
@@ -168,7 +167,7 @@ func (s *gpuScheduler) elementwise() {
 		s.Bins = max(ceilPow2(a.elements), 32)
 	}
 	s.chooseVector()
-	s.ColThreads, s.Items = tune("map_threads", 128), s.itemsFor(tune("map_bytes", 32))
+	s.ColThreads, s.Items = tune("map_threads", 128), s.itemsFor(mapBytes)
 	s.Items = tune("map_items", s.Items)
 	if s.domain.Cols == 1 {
 		s.ColThreads = 1 // which may then overwrite whatever it has read
@@ -192,171 +191,6 @@ func (s *gpuScheduler) tiles() {
 	s.splitInto(maxGridBlocks / s.RowBlocks(*s.domain))
 }
 
-// rows lays lanes along each row. The row stays in registers if it fits: in part of a warp, a block, or a cluster.
-func (s *gpuScheduler) rows() {
-	d := s.domain
-	s.chooseVector()
-	length := ceilDiv(d.Cols, s.Vector)
-	if s.Skewed {
-		length = ceilDiv(d.Cols+s.Vector-1, s.Vector)
-	}
-	if s.split {
-		s.ColThreads, s.Items = 256, s.itemsFor(tune("split_bytes", 64))
-		s.splitInto(ceilDiv(tune("split_parts", 32768), d.Rows))
-		return
-	}
-
-	if s.stagesRows() {
-		return
-	}
-	if s.scans && s.reductions == 0 && d.Cols > maxBlockRow/2 {
-		s.Chained, s.Resident, s.ColThreads, s.Items = true, true, 256, s.itemsFor(64)
-		if d.Rows < 8*s.target.Multiprocessors {
-			s.ColThreads = 512
-		}
-		return
-	}
-
-	heldBytes := max(s.keptBytes+4*s.acrosses, s.loadedBytes(), 4/s.Vector) * s.Vector
-	usual := clampInt(tune("row_items", 4)*max(1, 2/s.Vector), 1, max(1, maxHeldBytes/heldBytes))
-	threads := clampInt(ceilPow2(ceilDiv(length, usual)), min(ceilPow2(length), tune("row_least", 8)/min(s.Vector, 2)), 256)
-	teams := d.Rows
-	if s.acrosses > 0 && s.frame.size() >= 1<<20 {
-		teams = d.Rows / minBandRows
-	}
-	for threads < min(length, 256) && (teams*threads < s.fullDevice()/4 || s.isHeavy()) {
-		threads *= 2
-	}
-	most := clampInt(maxHeldBytes/heldBytes, 1, tune("row_most", 8)*max(1, 4/s.Vector))
-	mustHold := s.scans || s.acrosses > 0
-	if s.sweeps > 1 || mustHold {
-		threads = max(threads, ceilPow2(ceilDiv(length, most)))
-	}
-	switch {
-	case threads <= 512:
-	case s.target.Clusters && !s.scans && (threads <= 8*512 || mustHold):
-		threads = min(threads, 8*512)
-		s.Cluster = min(8, threads/tune("cluster_threads", 256))
-	case mustHold:
-		threads = 512
-	default:
-		threads = 1024
-	}
-	s.ColThreads, s.Items = threads/s.Cluster, ceilDiv(length, threads)
-	if threads == 1024 && s.Cluster == 1 {
-		most = max(1, most*heldBytes/maxHeldBytes/2, maxHeldBytes/2/heldBytes) // such a block has half the registers a thread
-	}
-	if s.Resident = s.Items <= most || mustHold; !s.Resident {
-		s.Items = s.itemsFor(64)
-	}
-	s.RowThreads = max(1, min(tune("row_block", 128)/s.ColThreads, max(32/s.ColThreads, ceilPow2(d.Rows))))
-	if s.acrosses > 0 {
-		s.chooseBands(d.Rows / teams)
-	}
-	s.MinBlocks = tune("row_minblocks", s.MinBlocks)
-}
-
-// chooseBands makes a grid that just fills the device, so that the column sums are written out few times.
-func (s *gpuScheduler) chooseBands(leastRows int) {
-	threads, multiprocessors := 512, s.target.Multiprocessors
-	if s.Items*s.Vector <= 8 {
-		threads = tune("across_light", 1024) // each needs half the registers
-	}
-	if s.Cluster > 2 {
-		multiprocessors -= multiprocessors / 8 // a cluster lies within one group of them, and some are left over
-	}
-	s.MinBlocks = max(1, threads/s.Threads())
-	rows := max(leastRows, ceilDiv(s.domain.Rows, s.RowThreads*max(1, s.MinBlocks*multiprocessors/s.Cluster)))
-	s.domain.BandRows = ceilDiv(rows, ceilDiv(rows, maxBandRows))
-}
-
-// stagesRows takes short rows that do not divide into full vectors through shared memory, if it can.
-func (s *gpuScheduler) stagesRows() bool {
-	d, streams := s.domain, s.streams()
-	tileBytes := 0
-	for _, a := range streams {
-		if a.place != s.dense {
-			return false
-		}
-		tileBytes += a.DType.Size()
-	}
-	if tileBytes == 0 || s.vectorBytes() == vectorBytes || d.Cols >= maxStagedRow || s.frame.size() < minStagedSize || s.acrosses > 0 || s.isHeavy() {
-		return false
-	}
-	threads := ceilPow2(ceilDiv(d.Cols, tune("staged_items", 12)))
-	rows := tune("staged_threads", 256) / threads
-	for rows*ceilDiv(d.Cols, threads)*threads*tileBytes > maxSharedBytes/2 {
-		if rows /= 2; rows < 16 || rows*threads < 32 {
-			return false
-		}
-	}
-	s.Vector, s.Ragged, s.Skewed, s.Resident = 1, false, false, true
-	s.RowThreads, s.ColThreads, s.Items = rows, threads, ceilDiv(d.Cols, threads)
-	s.Staged = clampInt(tune("staged_bytes", 20<<10)/(rows*s.ChunkCols()*tileBytes), 1, 8)
-	d.BandRows = s.Staged
-	return true
-}
-
-// columns lays lanes across the rows, which are then what is contiguous, or what a table's operands are shared by.
-func (s *gpuScheduler) columns() {
-	d := s.domain
-	s.Lanes = kernel.AlongRows
-	s.chooseVector()
-	isTable := len(s.streams()) == 0
-	for isTable && s.Vector > 1 && !s.split && d.Rows/s.Vector*min(d.Cols/4, 32) < s.fullDevice()/4 {
-		s.Vector /= 2
-	}
-	teams := d.Rows / s.Vector
-	s.Items = s.itemsFor(tune("column_bytes", 64))
-	if isTable {
-		s.Items = clampInt(tune("table_loads", 12)/max(1, len(s.accesses)), 1, 4)
-	}
-	s.ColThreads = clampInt(ceilPow2(s.fullDevice()/2/teams), 1, floorPow2(d.Cols/4))
-	// A warp should read whole cache lines. It can make do with whole sectors, if the rows of memory start on one.
-	line := clampInt(4*sectorBytes/s.vectorBytes(), 1, min(32, ceilPow2(teams)))
-	narrowest := line
-	if s.vectorBytes() == vectorBytes || teams < 8*s.target.Multiprocessors {
-		narrowest = max(1, line/4)
-	}
-	threads := 256
-	switch {
-	case s.scans:
-		s.ColThreads, threads = 1, 128
-	case s.split:
-		s.ColThreads = 256 / min(ceilPow2(teams), 32)
-	case s.sweeps > 1 && d.Cols <= 1024/narrowest*s.holdable():
-		s.ColThreads = ceilPow2(ceilDiv(d.Cols, s.holdable()))
-		threads = clampInt(s.ColThreads*line, 256, tune("column_resident", 512))
-		threads = max(threads, s.ColThreads*narrowest)
-	case teams < 8*s.target.Multiprocessors:
-		threads = 512
-	case isTable:
-		s.ColThreads = min(s.ColThreads, 32)
-	default:
-		s.ColThreads = min(s.ColThreads, 1024/line)
-		threads = max(threads, s.ColThreads*line)
-	}
-	s.ColThreads = min(s.ColThreads, threads/narrowest)
-	s.RowThreads = clampInt(ceilPow2(teams), max(1, 32/s.ColThreads), threads/s.ColThreads)
-	// Each warp leaves a partial result in shared memory for each of its rows.
-	for s.ColThreads > 1 && s.RowThreads > 1 && s.Threads()/max(s.RowThreads, 32)*s.BlockRows()*s.reductions*8 > maxSharedBytes {
-		s.RowThreads, s.ColThreads = s.RowThreads/2, s.ColThreads*2
-	}
-	if s.split {
-		s.splitInto(tune("column_blocks", 4) * s.target.Multiprocessors / s.RowBlocks(*d))
-		return
-	}
-	items := ceilDiv(d.Cols, s.ColThreads)
-	if s.Resident = items <= s.Items || s.sweeps > 1 && items <= s.holdable(); s.Resident {
-		s.Items = items
-	}
-}
-
-// holdable is the number of vectors that a thread can keep from one sweep to the next.
-func (s *gpuScheduler) holdable() int {
-	return clampInt(128/(max(s.keptBytes, s.loadedBytes(), 4/s.Vector)*s.Vector), 1, 32)
-}
-
 // vectorBytes is the width of a thread's widest access to a stream.
 func (s *gpuScheduler) vectorBytes() int { return s.Vector * s.widestElement() }
 
@@ -368,21 +202,3 @@ func (s *gpuScheduler) widestElement() int {
 	}
 	return cmp.Or(size, 4)
 }
-
-const (
-	heavyCost        = 600
-	maxVectorBytes   = 512
-	maxHeldBytes     = 320
-	maxAccumulators  = 16
-	minRaggedVectors = 32
-	maxStagedRow     = 128
-	minStagedSize    = 1 << 16
-	minBandRows      = 16
-	maxSharedBytes   = 40 << 10
-	maxGridBlocks    = 1 << 30
-)
-
-func ceilDiv(a, b int) int                { return (a + b - 1) / b }
-func clampInt(x, lowest, highest int) int { return max(lowest, min(x, highest)) }
-func floorPow2(x int) int                 { return 1 << (bits.Len(uint(max(x, 1))) - 1) }
-func ceilPow2(x int) int                  { return 1 << bits.Len(uint(max(x, 1)-1)) }

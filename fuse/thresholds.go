@@ -41,7 +41,7 @@ const (
 	minInPlaceSize = 1 << 12
 )
 
-// How large a kernel gets. NVRTC takes about a millisecond for every three values.
+// How large a kernel gets. NVRTC's time grows with it.
 const (
 	maxTaskValues      = 250
 	maxGroupValues     = 600
@@ -70,12 +70,43 @@ const (
 
 	maxBlockRow   = 1 << 14 // 512 threads with 32 elements each
 	maxClusterRow = 1 << 18 // 8 such blocks, with 16-bit elements or a second read from the L2 cache
+	maxHeldColumn = 1 << 12 // where the rows are interleaved, a block holds eight of this length
 	maxBandRows   = 128     // so that an f32 column sum keeps its accuracy
 
 	cachedSize  = 1 << 21 // an array up to this size stays in the L2 cache while another streams past
 	minTileSide = 16
 	minCPURun   = 8
 	maxBins     = 4096
+)
+
+// maxSmallSharedValues bounds the code that the users of a small array each repeat. There the cost is in compiling:
+// an unrolled recurrence would otherwise make a new kernel for each length of the chain.
+func maxSmallSharedValues(size int) int {
+	if size == 1 {
+		return 12
+	}
+	return 20
+}
+
+// GPU schedules. The times are from an H100, for the programs in bench.
+const (
+	mapBytes    = 32 // of loads in flight in each thread of a map; 128 is no faster
+	streamBytes = 64 // likewise for a reduction; column_stats takes 6% longer with 128
+	rowItems    = 4  // vectors of a resident row in each thread; layernorm_grad takes 12% longer with 2
+
+	maxSplitBlocks = 1 << 15 // sum_abs2_grad takes 2% longer with a quarter as many
+	maxGridBlocks  = 1 << 30
+
+	heavyCost       = 600 // beyond this, arithmetic decides the time
+	maxVectorBytes  = 512 // of registers for one vector's loads and temporaries
+	maxHeldBytes    = 320 // of a thread's 512, for a resident row
+	maxAccumulators = 16
+	maxSharedBytes  = 40 << 10
+
+	minRaggedVectors = 32 // in a row, for its partial ones not to matter
+	maxStagedRow     = 128
+	minStagedSize    = 1 << 16
+	minBandRows      = 6 // for each column sum, so that the partial sums are a small part of the table
 )
 
 // isMajor reports whether a walk over cells elements moves enough of an array for it to count as traffic.
@@ -113,6 +144,8 @@ func splitChoice(target plan.Target, f frame, cost int, isLastStep bool) splitti
 	case f.inner() == 1 && length <= 1<<15:
 		return keepWhole
 	case work <= 1<<18, teams >= enough/4 && (f.inner() > 1 || length <= maxClusterRow || teams >= 2*enough):
+		return maySplit
+	case f.inner() > 1 && f.cols <= maxHeldColumn && f.rows >= 256 && weight == 1:
 		return maySplit
 	case target.Clusters && f.inner() == 1 && length <= maxClusterRow && weight == 1:
 		return maySplit

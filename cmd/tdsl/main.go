@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -37,6 +38,10 @@ const description = `An array language with derivatives, compiled to fused GPU a
 With no arguments, tdsl starts the REPL. "tdsl FILE" is short for "tdsl run FILE".`
 
 func main() {
+	// Arrays are not on Go's heap, which is then so small that staging's short-lived nodes would set off the collector
+	// every few milliseconds. These pages count towards the heap, but are never touched, and so take no memory.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
+
 	var line commandLine
 	parser := kong.Must(&line, kong.Name("tdsl"), kong.Description(description), kong.Vars{"version": version()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}))

@@ -71,7 +71,7 @@ func (g *Graph) Cut(n *Node) {
 
 // Sweep drops from the intern table every node that is not live. A dropped node stays valid, but is no longer shared.
 func (g *Graph) Sweep(live func(*Node) bool) {
-	kept := map[uint64]*Node{}
+	kept := make(map[uint64]*Node, min(len(g.table), 256))
 	for hash, n := range g.table {
 		for n != nil {
 			next := n.next

@@ -1,0 +1,171 @@
+package fuse
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/backend"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/op"
+	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/jit/cudac"
+)
+
+// These tests look at plans, at sizes too large to run here. That plans compute the right thing is tested in ../tests.
+
+var (
+	update = flag.Bool("update", false, "rewrite the kernels in testdata")
+	hopper = plan.Target{GPU: true, Arch: 90, Multiprocessors: 132, Clusters: true}
+	ampere = plan.Target{GPU: true, Arch: 80, Multiprocessors: 108}
+)
+
+type ownBuffer struct{ backend.Buffer }
+
+func (ownBuffer) Shared() bool { return false }
+
+// A sketch builds graphs tersely.
+type sketch struct {
+	*graph.Graph
+	dying []*graph.Node
+}
+
+func newSketch() *sketch { return &sketch{Graph: graph.New()} }
+
+func (s *sketch) input(name string, d dtype.DType, shape ...int) *graph.Node {
+	n := s.Input(d, shape)
+	n.Name = name
+	return n
+}
+
+func (s *sketch) softmax(x *graph.Node, axis int) *graph.Node {
+	over := func(m op.Monoid, x *graph.Node) *graph.Node { return s.Broadcast(s.Reduce(m, x, []int{axis}), x.Shape) }
+	e := s.Map(op.Exp, s.Map(op.Sub, x, over(op.Max, x)))
+	return s.Map(op.Div, e, over(op.Sum, e))
+}
+
+func (s *sketch) job(outputs ...*graph.Node) backend.Job {
+	stored := func(n *graph.Node) backend.Buffer {
+		if n.Kind == graph.Input {
+			return ownBuffer{}
+		}
+		return nil
+	}
+	return backend.Job{Outputs: outputs, Stored: stored, Dying: func(n *graph.Node) bool { return slices.Contains(s.dying, n) }}
+}
+
+func (s *sketch) plan(target plan.Target, outputs ...*graph.Node) *Result {
+	p := New(target)
+	return p.Plan(p.Structure(s.job(outputs...)))
+}
+
+func onlyKernel(t *testing.T, r *Result) *kernel.Kernel {
+	t.Helper()
+	require.Len(t, r.Steps, 1, r.Report())
+	return r.Steps[0].(*plan.Launch).Kernel
+}
+
+func TestRowsAreReadOnceWhereTheyFit(t *testing.T) {
+	for _, c := range []struct {
+		target plan.Target
+		cols   int
+		holds  func(kernel.Schedule) bool
+	}{
+		{hopper, 21, func(s kernel.Schedule) bool { return s.Resident && s.Staged > 0 }},
+		{hopper, 4096, func(s kernel.Schedule) bool { return s.Resident && s.Vector == 4 && s.Cluster == 1 }},
+		{hopper, 4099, func(s kernel.Schedule) bool { return s.Resident && s.Vector == 4 && s.Skewed }},
+		{hopper, 65536, func(s kernel.Schedule) bool { return s.Resident && s.Cluster == 8 }},
+		{ampere, 65536, func(s kernel.Schedule) bool { return !s.Resident && s.Cluster == 1 }},
+	} {
+		s := newSketch()
+		schedule := onlyKernel(t, s.plan(c.target, s.softmax(s.input("x", dtype.F32, 8192, c.cols), 1))).Schedule
+		assert.True(t, c.holds(schedule), "sm_%d, %d columns: %+v", c.target.Arch, c.cols, schedule)
+	}
+}
+
+func TestPaddedRowsAreNotCopiedPastTheirEnd(t *testing.T) {
+	s := newSketch()
+	x := s.input("x", dtype.F32, 5000, 21)
+	padded := s.Update(s.Fill(dtype.F32, array.Shape{8000, 21}, 0), x, graph.Whole(x.Shape))
+	assert.Zero(t, onlyKernel(t, s.plan(hopper, s.Reduce(op.Sum, padded, []int{1}))).Schedule.Staged)
+}
+
+func TestOverwritesOnlyWhatItReadsInPlace(t *testing.T) {
+	s := newSketch()
+	x := s.input("x", dtype.F32, 512, 512)
+	s.dying = append(s.dying, x)
+	same := s.plan(hopper, s.Map(op.Exp, x))
+	assert.Equal(t, same.Inputs, same.Outputs)
+	crossed := s.plan(hopper, s.Map(op.Add, x, s.Transpose(x)))
+	assert.NotEqual(t, crossed.Inputs, crossed.Outputs)
+}
+
+func TestNumbersOffsetsAndSizesLeaveTheCode(t *testing.T) {
+	p, keys, kernels := New(hopper), map[string]bool{}, map[string]bool{}
+	for i := 2; i < 12; i++ {
+		s := newSketch()
+		batch := s.Range(s.input("x", dtype.F32, 6400, 16), 0, 64*i, 64)
+		keys[p.Structure(s.job(s.Map(op.Mul, batch, s.Like(batch, float64(i))))).Key] = true
+		growing := s.softmax(s.input("y", dtype.F32, 4000+i, 512+4*i), 1)
+		kernels[onlyKernel(t, p.Plan(p.Structure(s.job(growing)))).String()] = true
+	}
+	assert.Len(t, keys, 2, "one with the first offset as a literal, and one for all others")
+	assert.Len(t, kernels, 2)
+}
+
+func TestFewIndicesOfALargeJobAreCheckedAhead(t *testing.T) {
+	s := newSketch()
+	table, index := s.input("table", dtype.F32, 1<<15, 128), s.input("index", dtype.I64, 1<<20, 1)
+	pick := func(index *graph.Node) *Result {
+		return s.plan(hopper, s.Gather(table, s.Broadcast(s.Check(index, 1<<15), array.Shape{1 << 20, 128}), 0))
+	}
+	r := pick(index)
+	assert.Equal(t, []int{2, 1, 1}, []int{len(r.Steps), r.Checks, r.Unchecked}, r.Report())
+	assert.Zero(t, pick(s.Map(op.Mod, index, s.Like(index, 1<<15))).Checks, "a remainder is in range")
+}
+
+func TestReportSaysWhyThereIsABoundary(t *testing.T) {
+	s := newSketch()
+	x := s.input("x", dtype.F32, 1<<24)
+	total := s.Reduce(op.Sum, x, []int{0})
+	total.Name = "total"
+	r := s.plan(hopper, s.Map(op.Div, x, s.Broadcast(total, x.Shape)))
+	assert.Equal(t, 2, r.Kernels())
+	assert.Contains(t, r.Report(), "reads total from memory: "+refuseSplit)
+}
+
+func TestArenaReusesAndJoinsGaps(t *testing.T) {
+	var a arena
+	first, second, third := a.take(256), a.take(512), a.take(256)
+	a.release([]stretch{second, first})
+	assert.Equal(t, stretch{0, 768}, a.take(768))
+	a.release([]stretch{third})
+	assert.Equal(t, stretch{768, 1792}, a.take(1024), "the last gap grows")
+	assert.Equal(t, 1792, a.size)
+}
+
+func TestGoldenKernels(t *testing.T) {
+	s := newSketch()
+	x, bias := s.input("x", dtype.F32, 16384, 4096), s.input("bias", dtype.F32, 4096)
+	for name, output := range map[string]*graph.Node{
+		"bias_tanh":    s.Map(op.Tanh, s.Map(op.Add, x, s.Broadcast(bias, x.Shape))),
+		"softmax":      s.softmax(x, 1),
+		"softmax_wide": s.softmax(s.input("x", dtype.BF16, 2048, 131072), 1),
+	} {
+		source, path := cudac.Source(onlyKernel(t, s.plan(hopper, output))), filepath.Join("testdata", name+".cu")
+		if *update {
+			require.NoError(t, os.WriteFile(path, []byte(source), 0o644))
+		}
+		golden, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.Equal(t, string(golden), source, "if the change is meant, run go test ./fuse -update")
+	}
+}
