@@ -10,6 +10,7 @@ import (
 	"github.com/tdsl/tdsl/internal/backend"
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/jit/cache"
 	"github.com/tdsl/tdsl/runtime"
 )
 
@@ -17,7 +18,16 @@ import (
 type Engine struct {
 	*device
 	planner *fuse.Planner
-	plans   planCache
+	plans   *cache.Memory[loaded]
+}
+
+// idlePlans is how many plans an engine keeps beyond those that are running.
+const idlePlans = 512
+
+// A loaded is a plan whose kernels are compiled.
+type loaded struct {
+	result  *fuse.Result
+	program *runtime.Program
 }
 
 type device = runtime.Device
@@ -28,7 +38,8 @@ func Open(options runtime.Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{device: d, planner: fuse.New(d.Target())}, nil
+	plans := cache.NewMemory(idlePlans, func(l loaded) { l.program.Close() })
+	return &Engine{d, fuse.New(d.Target()), plans}, nil
 }
 
 // Device is the device on which the engine runs.
@@ -49,10 +60,14 @@ func (e *Engine) Run(ctx context.Context, job backend.Job) ([]backend.Buffer, er
 type Prepared struct {
 	engine    *Engine
 	structure *fuse.Structure
+	key       cache.Key
 }
 
 // Prepare reads a job. It keeps none of the job's buffers.
-func (e *Engine) Prepare(job backend.Job) *Prepared { return &Prepared{e, e.planner.Structure(job)} }
+func (e *Engine) Prepare(job backend.Job) *Prepared {
+	s := e.planner.Structure(job)
+	return &Prepared{e, s, cache.NewKey(s.Key)}
+}
 
 // Inputs lists the stored nodes that the job reads.
 func (p *Prepared) Inputs() []*graph.Node { return p.structure.Inputs }
@@ -60,20 +75,20 @@ func (p *Prepared) Inputs() []*graph.Node { return p.structure.Inputs }
 // Run is Backend.Run, with a buffer for each of Inputs.
 func (p *Prepared) Run(ctx context.Context, inputs []backend.Buffer) ([]backend.Buffer, error) {
 	e, s := p.engine, p.structure
-	cached, err := e.plans.borrow(s.Key, func() (*fuse.Result, *runtime.Program, error) {
+	cached, err := e.plans.Acquire(p.key, func() (loaded, error) {
 		result := e.planner.Plan(s)
 		program, err := e.Load(result.Plan)
-		return result, program, err
+		return loaded{result, program}, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	defer e.plans.giveBack(cached)
-	outputs, faults, err := cached.program.Run(ctx, inputs, s.Numbers)
+	defer cached.Release()
+	outputs, faults, err := cached.Value.program.Run(ctx, inputs, s.Numbers)
 	if err != nil || !slices.ContainsFunc(faults, func(index int64) bool { return index != 0 }) {
 		return outputs, err
 	}
-	return outputs, indexError(s, cached.result, outputs, faults)
+	return outputs, indexError(s, cached.Value.result, outputs, faults)
 }
 
 // indexError reports the first bad index, and withdraws the outputs that depend on any.
