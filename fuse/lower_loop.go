@@ -4,6 +4,7 @@ import (
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/op"
 )
 
 // loop lowers an elementwise Loop for the elements of its carries at p.
@@ -29,8 +30,8 @@ func (l *lowerer) loop(n *graph.Node, p point) *value {
 
 	var nexts []*value
 	l.scope = inner
-	for _, next := range n.Body.Next {
-		v := l.at(next, p)
+	for i, next := range n.Body.Next {
+		v := l.counting(l.at(next, p), inner.bound[n.Body.Params[i]], args[i+1])
 		nexts, body.Next = append(nexts, v), append(body.Next, v.Value)
 	}
 	l.scope = outer
@@ -38,6 +39,19 @@ func (l *lowerer) loop(n *graph.Node, p point) *value {
 	loop := l.fresh(kernel.Value{Kind: kernel.Loop, Body: body}, args...)
 	loop.enclose(nexts, outer.depth)
 	return loop
+}
+
+// counting rewrites carry + condition as a conditional increment, which a GPU does in one instruction rather than two.
+// The two differ only for a carry of -0, and one that starts at +0 never becomes that.
+func (l *lowerer) counting(next, carry, first *value) *value {
+	if !l.block.target.GPU || next.Kind != kernel.Map || next.Op != op.Add || next.args[0] != carry || first.Kind != kernel.Const || first.Bits != 0 {
+		return next
+	}
+	step := next.args[1]
+	if step.Kind != kernel.Map || step.Op != op.Cast || step.args[0].DType != dtype.Bool {
+		return next
+	}
+	return l.apply(op.Select, step.args[0], l.apply(op.Add, carry, l.constant(carry.DType, carry.DType.FromInt(1))), carry)
 }
 
 // enclose gives a Loop the values that change from turn to turn. All others stay outside, as its operands.

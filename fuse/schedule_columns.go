@@ -14,7 +14,7 @@ func (s *gpuScheduler) columns() {
 	teams := d.Rows / s.Vector
 	s.Items = s.itemsFor(streamBytes)
 	if isTable {
-		s.Items = clampInt(tune("table_loads", 12)/max(1, len(s.accesses)), 1, 4)
+		s.Items = clampInt(12/max(1, len(s.accesses)), 1, 4)
 	}
 	s.ColThreads = clampInt(ceilPow2(s.fullDevice()/2/teams), 1, floorPow2(d.Cols/4))
 	// A warp should read whole cache lines. It can make do with whole sectors, if the rows of memory start on one.
@@ -52,7 +52,7 @@ func (s *gpuScheduler) columns() {
 		if isTable {
 			blocks = 16 // arithmetic decides, and small blocks share it out more evenly
 		}
-		s.splitInto(tune("column_blocks", blocks) * s.target.Multiprocessors / s.RowBlocks(*d))
+		s.splitInto(blocks * s.target.Multiprocessors / s.RowBlocks(*d))
 		return
 	}
 	items := ceilDiv(d.Cols, s.ColThreads)

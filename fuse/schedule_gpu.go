@@ -82,7 +82,7 @@ func (s *gpuScheduler) widestVector() int {
 	if s.isHeavy() || s.frame.size() < smallSize {
 		return 1
 	}
-	width := tune("vector", vectorBytes/s.widestElement())
+	width := vectorBytes / s.widestElement()
 	for width > 1 && width*(s.loadedBytes()+s.cost/4) > maxVectorBytes {
 		width /= 2
 	}
@@ -151,7 +151,7 @@ func (s *gpuScheduler) itemsFor(bytes int) int {
 	if s.isHeavy() || s.frame.size() < smallSize {
 		return 1
 	}
-	return clampInt(floorPow2(bytes/(s.Vector*s.loadedBytes())), 1, 16/min(s.Vector, 2))
+	return clampInt(floorPow2(bytes/(s.Vector*s.loadedBytes())), 1, 8) // column sums of odd widths take three times as long with 16
 }
 
 // splitInto cuts the columns into about so many parts, each a whole number of chunks.
@@ -167,16 +167,15 @@ func (s *gpuScheduler) elementwise() {
 		s.Bins = max(ceilPow2(a.elements), 32)
 	}
 	s.chooseVector()
-	s.ColThreads, s.Items = tune("map_threads", 128), s.itemsFor(mapBytes)
-	s.Items = tune("map_items", s.Items)
+	s.ColThreads, s.Items = 128, s.itemsFor(mapBytes)
 	if s.domain.Cols == 1 {
 		s.ColThreads = 1 // which may then overwrite whatever it has read
 	}
 	s.splitInto(maxGridBlocks)
 	if s.Bins > 0 {
 		// Each block ends by adding its bins to the target, so there should be no more blocks than fill the device.
-		s.ColThreads = tune("bins_threads", 256)
-		s.splitInto(min(tune("bins_waves", 4)*s.fullDevice()/s.ColThreads, s.domain.Cols/(8*s.Bins)))
+		s.ColThreads = 256
+		s.splitInto(min(s.fullDevice()/s.ColThreads, s.domain.Cols/(8*s.Bins)))
 	}
 }
 
@@ -184,10 +183,10 @@ func (s *gpuScheduler) elementwise() {
 // both kinds of operand use every sector that they fetch into the L1 cache, and no trip through shared memory is needed.
 func (s *gpuScheduler) tiles() {
 	s.chooseVector()
-	s.ColThreads = tune("tile_cols", 8)
-	s.RowThreads = clampInt(ceilPow2(s.domain.Rows), 32/s.ColThreads, tune("tile_threads", 256)/s.ColThreads)
+	s.ColThreads = 8
+	s.RowThreads = clampInt(ceilPow2(s.domain.Rows), 32/s.ColThreads, 256/s.ColThreads)
 	s.ColThreads = max(s.ColThreads, min(256/s.RowThreads, ceilPow2(s.domain.Cols/s.Vector/4)))
-	s.Items = clampInt(ceilDiv(s.domain.Cols, s.ColThreads*s.Vector), 1, s.itemsFor(tune("tile_bytes", 64)))
+	s.Items = clampInt(ceilDiv(s.domain.Cols, s.ColThreads*s.Vector), 1, s.itemsFor(mapBytes))
 	s.splitInto(maxGridBlocks / s.RowBlocks(*s.domain))
 }
 

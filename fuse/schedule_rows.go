@@ -35,7 +35,7 @@ func (s *gpuScheduler) holdRows() {
 	mustHold := s.scans || s.acrosses > 0
 
 	// A few items each, but threads enough to fill a sector, and to fill the device.
-	usual := min(most, tune("row_items", rowItems)*max(1, 2/s.Vector))
+	usual := min(most, clampInt(rowElements/s.Vector, 2, 8))
 	threads := clampInt(ceilPow2(ceilDiv(length, usual)), min(ceilPow2(length), 8/min(s.Vector, 2)), 256)
 	for threads < min(length, 256) && (teams*threads < s.fullDevice()/4 || s.isHeavy()) {
 		threads *= 2
@@ -58,7 +58,7 @@ func (s *gpuScheduler) holdRows() {
 	if s.Resident = s.Items <= most || mustHold; !s.Resident {
 		s.Items = s.itemsFor(streamBytes)
 	}
-	s.RowThreads = max(1, min(tune("row_block", 128)/s.ColThreads, max(32/s.ColThreads, ceilPow2(d.Rows))))
+	s.RowThreads = max(1, min(128/s.ColThreads, max(32/s.ColThreads, ceilPow2(d.Rows))))
 	if s.acrosses > 0 {
 		s.chooseBands(min(d.Rows/teams, minBandRows*s.acrosses))
 	}
@@ -68,7 +68,7 @@ func (s *gpuScheduler) holdRows() {
 func (s *gpuScheduler) chooseBands(leastRows int) {
 	threads, multiprocessors := 512, s.target.Multiprocessors
 	if s.Items*s.Vector <= 8 {
-		threads = tune("across_light", 1024) // each needs half the registers
+		threads = 1024 // each needs half the registers
 	}
 	if s.Cluster > 2 {
 		multiprocessors -= multiprocessors / 8 // a cluster lies within one group of them, and some are left over
@@ -91,8 +91,8 @@ func (s *gpuScheduler) stagesRows() bool {
 	if tileBytes == 0 || s.vectorBytes() == vectorBytes || d.Cols >= maxStagedRow || s.frame.size() < minStagedSize || s.acrosses > 0 || s.isHeavy() {
 		return false
 	}
-	threads := ceilPow2(ceilDiv(d.Cols, tune("staged_items", 12)))
-	rows := tune("staged_threads", 256) / threads
+	threads := ceilPow2(ceilDiv(d.Cols, maxStagedItems))
+	rows := 256 / threads
 	for rows*ceilDiv(d.Cols, threads)*threads*tileBytes > maxSharedBytes/2 {
 		if rows /= 2; rows < 16 || rows*threads < 32 {
 			return false
@@ -100,7 +100,7 @@ func (s *gpuScheduler) stagesRows() bool {
 	}
 	s.Vector, s.Ragged, s.Skewed, s.Resident = 1, false, false, true
 	s.RowThreads, s.ColThreads, s.Items = rows, threads, ceilDiv(d.Cols, threads)
-	s.Staged = clampInt(tune("staged_bytes", 20<<10)/(rows*s.ChunkCols()*tileBytes), 1, 8)
+	s.Staged = clampInt(maxSharedBytes/2/(rows*s.ChunkCols()*tileBytes), 1, 8)
 	d.BandRows = s.Staged
 	return true
 }

@@ -92,7 +92,7 @@ func maxSmallSharedValues(size int) int {
 const (
 	mapBytes    = 32 // of loads in flight in each thread of a map; 128 is no faster
 	streamBytes = 64 // likewise for a reduction; column_stats takes 6% longer with 128
-	rowItems    = 4  // vectors of a resident row in each thread; layernorm_grad takes 12% longer with 2
+	rowElements = 16 // of a resident row in each thread; layernorm_grad takes 12% longer with 8
 
 	maxSplitBlocks = 1 << 15 // sum_abs2_grad takes 2% longer with a quarter as many
 	maxGridBlocks  = 1 << 30
@@ -104,6 +104,7 @@ const (
 	maxSharedBytes  = 40 << 10
 
 	minRaggedVectors = 32 // in a row, for its partial ones not to matter
+	maxStagedItems   = 24
 	maxStagedRow     = 128
 	minStagedSize    = 1 << 16
 	minBandRows      = 6 // for each column sum, so that the partial sums are a small part of the table
@@ -156,7 +157,7 @@ func splitChoice(target plan.Target, f frame, cost int, isLastStep bool) splitti
 // maxAcrossCells is how many column sums the threads of a row can keep in their registers.
 func maxAcrossCells(target plan.Target) int {
 	if target.Clusters {
-		return 8 * maxBlockRow
+		return 4 * maxBlockRow // with twice as many the sums spill, and a second pass is faster
 	}
 	return maxBlockRow
 }

@@ -3,7 +3,6 @@ package cudac
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/tdsl/tdsl/internal/kernel"
@@ -122,7 +121,8 @@ func (g *generator) vectorLoad(v *kernel.Value) string {
 		if len(v.Args) > 1 {
 			return fmt.Sprintf("load<%d>(%s, %s, %s)", g.Vector, g.buffer(v.N), at, g.name(v.Args[1]))
 		}
-		if os.Getenv("T_once") != "" && g.Vector*v.DType.Size() == 16 && !g.k.Buffers[v.N].Written {
+		if g.Bins == 0 && g.k.Has(kernel.Atomic) && g.Vector*v.DType.Size() == 16 && !g.k.Buffers[v.N].Written {
+			// The cache is better spent on the scatter's target.
 			return fmt.Sprintf("load_once((const Vec<%s, %d>*)(%s + (%s)))", inMemory(v.DType), g.Vector, g.buffer(v.N), at)
 		}
 		return fmt.Sprintf("load<%d>(%s + (%s))", g.Vector, g.buffer(v.N), at)
