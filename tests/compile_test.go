@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tdsl/tdsl/fuse"
+	"github.com/tdsl/tdsl/internal/backend"
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/plan"
 	"github.com/tdsl/tdsl/internal/reference"
@@ -28,7 +30,8 @@ type toolchain struct {
 }
 
 // TestKernelsCompile gives real NVRTC the kernels of the other tests. Operations and atomics, whose code differs by
-// architecture, go to every toolchain. The rest go to the newest, or to each of the others in rotation.
+// architecture, go to every toolchain. The rest go to the newest, and to each of the others in rotation.
+// The kernels of the conformance cases go to the newest alone.
 func TestKernelsCompile(t *testing.T) {
 	all := toolchains(t)
 	rotation := 0
@@ -37,7 +40,8 @@ func TestKernelsCompile(t *testing.T) {
 			t.Parallel()
 			for _, p := range build() {
 				for _, c := range with {
-					c.compile(t, p)
+					job, _ := load(t, reference.New(), p)
+					c.compile(t, c.planner(), job)
 				}
 			}
 		})
@@ -57,6 +61,10 @@ func TestKernelsCompile(t *testing.T) {
 			return generate.Recipes(uint64(seed), largest).Example(i).Build(generate.First)
 		})
 	}
+	newest := all[len(all)-1]
+	runCases(t, func(t *testing.T, b backend.Backend) backend.Backend {
+		return compiling{b, t, newest, newest.planner()}
+	}, allCases(t)...)
 }
 
 func toolchains(t *testing.T) (all []toolchain) {
@@ -76,9 +84,24 @@ func toolchains(t *testing.T) (all []toolchain) {
 	return all
 }
 
-func (c toolchain) compile(t *testing.T, p generate.Program) {
-	planner := fuse.New(plan.Target{GPU: true, Arch: c.arch, Multiprocessors: 132, Clusters: c.arch >= 90})
-	job, _ := load(t, reference.New(), p)
+func (c toolchain) planner() *fuse.Planner {
+	return fuse.New(plan.Target{GPU: true, Arch: c.arch, Multiprocessors: 132, Clusters: c.arch >= 90})
+}
+
+// A compiling is a device that also gives a toolchain the kernels of every job.
+type compiling struct {
+	backend.Backend
+	t       *testing.T
+	with    toolchain
+	planner *fuse.Planner
+}
+
+func (c compiling) Run(ctx context.Context, job backend.Job) ([]backend.Buffer, error) {
+	c.with.compile(c.t, c.planner, job)
+	return c.Backend.Run(ctx, job)
+}
+
+func (c toolchain) compile(t *testing.T, planner *fuse.Planner, job backend.Job) {
 	plan.Walk(planner.Plan(planner.Structure(job)).Steps, func(step plan.Step) {
 		launch, ok := step.(*plan.Launch)
 		if !ok {

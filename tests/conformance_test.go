@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tdsl/tdsl/internal/backend"
 	"github.com/tdsl/tdsl/internal/files"
 	"github.com/tdsl/tdsl/lang"
 	"github.com/tdsl/tdsl/runtime"
@@ -28,14 +29,20 @@ var (
 //	# error: TEXT    it must fail at this line, with TEXT in the message, in any letter case
 //	# prints: TEXT   the next line of its output
 //	# gpu only       it is too large for a CPU or the emulator
-func TestConformance(t *testing.T) {
+func TestConformance(t *testing.T) { runCases(t, nil, allCases(t)...) }
+
+func allCases(t *testing.T) []string {
 	paths, err := filepath.Glob("conformance/*.tdsl")
 	require.NoError(t, err)
 	require.NotEmpty(t, paths, "run this test from the tests folder")
-	runCases(t, paths...)
+	return paths
 }
 
-func runCases(t *testing.T, paths ...string) {
+// A wrapper comes between a case and its device.
+type wrapper func(*testing.T, backend.Backend) backend.Backend
+
+// runCases runs the cases of some files. wrap may be nil.
+func runCases(t *testing.T, wrap wrapper, paths ...string) {
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
@@ -43,19 +50,23 @@ func runCases(t *testing.T, paths ...string) {
 			name, _, _ := strings.Cut(chunk, "\n")
 			t.Run(strings.TrimSuffix(filepath.Base(path), ".tdsl")+"/"+name, func(t *testing.T) {
 				t.Parallel()
-				runCase(t, "## "+chunk+"\n")
+				runCase(t, wrap, "## "+chunk+"\n")
 			})
 		}
 	}
 }
 
-func runCase(t *testing.T, text string) {
+func runCase(t *testing.T, wrap wrapper, text string) {
 	if strings.Contains(text, "# gpu only") && (device == "cpu" || emulator.Active()) {
 		t.Skip("needs a GPU: set TDSL_DEVICE=cuda")
 	}
 	folder, e := folderFor(t, text), open(t, runtime.Options{})
 	var output strings.Builder
-	session := lang.New(e, lang.Options{Output: &output, Files: folder, DeviceName: e.Device().Name()})
+	var b backend.Backend = e
+	if wrap != nil {
+		b = wrap(t, e)
+	}
+	session := lang.New(b, lang.Options{Output: &output, Files: folder, DeviceName: e.Device().Name()})
 	defer session.Close()
 	err := session.Run(t.Context(), "case.tdsl", text)
 

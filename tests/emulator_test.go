@@ -12,7 +12,7 @@ import (
 // TestOnTheEmulator takes the CUDA path through some of the other tests. The host compiler makes each kernel slow to
 // build, so it takes fewer and smaller programs than they do.
 func TestOnTheEmulator(t *testing.T) {
-	cases := func(t *testing.T) { runCases(t, "conformance/language.tdsl", "conformance/arrays.tdsl") }
+	cases := func(t *testing.T) { runCases(t, nil, "conformance/language.tdsl", "conformance/arrays.tdsl") }
 	few := []string{fmt.Sprint("TDSL_PROGRAMS=", max(programs/10, 1)), fmt.Sprint("TDSL_LARGEST=", min(largest, 20_000))}
 	for _, c := range []struct {
 		name    string
