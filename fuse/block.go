@@ -56,11 +56,7 @@ func (b *block) compile(outputs []*graph.Node) {
 	for _, n := range outputs {
 		b.readers[n]++
 	}
-	for _, t := range tasks {
-		for _, source := range t.sources {
-			b.readers[source]++
-		}
-	}
+	b.await(tasks...)
 	for _, g := range b.merge(tasks) {
 		switch t := g.tasks[0]; t.def.Kind {
 		case graph.Dot:
@@ -71,6 +67,15 @@ func (b *block) compile(outputs []*graph.Node) {
 			b.launchedLoop(t)
 		default:
 			b.launch(g.tasks, nil)
+		}
+	}
+}
+
+// await records that tasks have yet to read their sources.
+func (b *block) await(tasks ...*task) {
+	for _, t := range tasks {
+		for _, source := range t.sources {
+			b.readers[source]++
 		}
 	}
 }
@@ -169,10 +174,11 @@ func (b *block) launchedLoop(t *task) {
 	for _, s := range used[:len(body.Next)] {
 		s.carries++
 	}
-	b.notes = append(b.notes, &note{what: "loop", turns: body.Count, lines: sourceLines([]*graph.Node{n})})
+	lines := sourceLines([]*graph.Node{n})
+	b.notes = append(b.notes, &note{what: "loop", turns: body.Count, lines: lines})
 	inner.turn(carries, nexts)
 	b.notes = append(b.notes, &note{what: "end of loop"})
-	b.add(&plan.Loop{Count: body.Count, Steps: inner.steps, Label: sourceLines([]*graph.Node{n})}, used...)
+	b.add(&plan.Loop{Count: body.Count, Steps: inner.steps, Label: lines}, used...)
 	b.finished(t)
 	for i, s := range used[:len(body.Next)] {
 		s.carries--

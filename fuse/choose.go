@@ -70,6 +70,9 @@ func (c chooser) checkAhead(order []*graph.Node) {
 }
 
 func (c chooser) countUses(n *graph.Node) {
+	if c.seams[n].isStored {
+		c.uses[n]--
+	}
 	for i, arg := range n.Args {
 		if i > 0 && arg == n.Args[i-1] {
 			continue
@@ -149,12 +152,17 @@ func (c chooser) whyNotInline(n *graph.Node) string {
 	case c.uses[n] > 1 && n.Size() < smallSize && t.values > maxSmallSharedValues(n.Size()):
 		return "it is used more than once"
 	case n.Size() == 1 && t.cost <= maxScalarCost && len(t.sources) <= maxScalarSources:
-	case isRepeated && t.cost > maxRepeatedCost:
+	case isRepeated && (t.cost > maxRepeatedCost || t.cost > maxFollowingCost && followsReductions(t)):
 		return "it is costly, and a broadcast would repeat it"
 	case c.uses[n] > 1 && (t.cost > maxSharedCost || 4*bytes > maxSharedQuarters*n.Bytes()):
 		return "it is used more than once, and costs more to compute again than to store"
 	}
 	return ""
+}
+
+// followsReductions reports whether t reads only the results of reductions, of its own size.
+func followsReductions(t *task) bool {
+	return len(t.sources) > 0 && !slices.ContainsFunc(t.sources, func(n *graph.Node) bool { return n.Kind != graph.Reduce || n.Size() != t.size })
 }
 
 // measure finds exactly what inlining n brings.

@@ -4,9 +4,7 @@ import (
 	"slices"
 
 	"github.com/tdsl/tdsl/fuse/internal/index"
-	"github.com/tdsl/tdsl/internal/array"
 	"github.com/tdsl/tdsl/internal/dtype"
-	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/internal/kernel"
 	"github.com/tdsl/tdsl/internal/plan"
 )
@@ -17,6 +15,8 @@ type draft struct {
 	*layout
 	tasks    []*task
 	row, col *index.Expr
+	cell     *index.Expr // the position in an array of the frame's shape
+	skew     *index.Expr // of a Skewed schedule
 	results  []result
 
 	kernel *kernel.Kernel
@@ -44,11 +44,18 @@ const (
 // launch appends the kernel for a group, and then those that finish its deferred reductions.
 // main is the note of the kernel whose last step this is, or nil.
 func (b *block) launch(tasks []*task, main *note) {
-	l, _ := b.arrange(tasks, main != nil)
+	l, no := b.arrange(tasks, main != nil)
+	if no != "" { // only a last step has not been arranged before
+		for _, t := range tasks {
+			b.launch([]*task{t}, main)
+		}
+		return
+	}
 	now := slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return l.roles[t] == late })
 	if l.frame.runs == nil {
 		l.frame = b.elementwiseFrame(now, l.size)
 	}
+	b.foldLines(now, l)
 	b.finished(now...)
 	d := b.draft(now, l, dtype.I32)
 	if d.overflows {
@@ -64,21 +71,7 @@ func (b *block) launch(tasks []*task, main *note) {
 	main = d.describe(launch, main)
 	b.add(launch, touched...)
 
-	for _, r := range []role{along, across, totalCells, totalRows} {
-		var rest []*task
-		for _, t := range tasks {
-			if partial := partials[t]; partial != nil && l.roles[t] == r {
-				b.define(t, b.Reduce(t.def.Monoid, partial, []int{0}))
-				b.survey(t)
-			} else if l.follows[t] != r {
-				continue
-			}
-			rest = append(rest, t)
-		}
-		if rest != nil {
-			b.launch(rest, main)
-		}
-	}
+	b.launchLastSteps(tasks, l, partials, main)
 }
 
 // draft lowers and schedules tasks, with indices of a given type.
@@ -86,9 +79,9 @@ func (b *block) draft(tasks []*task, l *layout, indexType dtype.DType) *draft {
 	d := &draft{lowerer: b.newLowerer(newBuilder(index.New(), indexType)), layout: l, tasks: tasks}
 	d.row, d.col = d.coordinate(kernel.Row, byRow, l.frame.rows), d.coordinate(kernel.Col, byCol, l.frame.cols)
 	d.fit(l.size)
-	cell := l.frame.position(d.Algebra, d.row, d.col)
+	d.cell = l.fold.position(d.Algebra, l.frame, d.row, d.col)
 	for _, t := range tasks {
-		d.lower(t, cell)
+		d.lower(t)
 	}
 	for _, v := range d.values {
 		v.reread = v.Kind == kernel.Load && v.level == byCol && l.frame.rows > 1
@@ -96,19 +89,25 @@ func (b *block) draft(tasks []*task, l *layout, indexType dtype.DType) *draft {
 	d.domain = kernel.Domain{Rows: l.frame.rows, Cols: l.frame.cols, PartCols: l.frame.cols, BandRows: 1}
 	var s kernel.Schedule
 	if b.target.GPU {
-		s = scheduleGPU(b.target, d.profile(), &d.domain)
+		p := d.profile()
+		if s = scheduleGPU(b.target, p, &d.domain); s.Skewed {
+			d.skew = p.skew()
+		}
 		d.annotate(s)
 	} else {
 		s = scheduleCPU(d.profile(), &d.domain)
 	}
 	d.fit(d.domain.Rows + s.BlockRows()*d.domain.BandRows)
+	if d.domain.BandRows > 1 {
+		d.fit(2 * d.domain.Rows) // a block looks one turn past its band
+	}
 	d.fit(d.domain.Cols + d.domain.PartCols)
 	d.kernel = d.place(s)
 	return d
 }
 
-func (d *draft) lower(t *task, cell *index.Expr) {
-	r, position, level := d.roles[t], cell, byRow|byCol
+func (d *draft) lower(t *task) {
+	r, position, level := d.roles[t], d.cell, byRow|byCol
 	if r == perRow || r == totalRows {
 		position, level = d.row, byRow
 	}
@@ -126,9 +125,7 @@ func (d *draft) lower(t *task, cell *index.Expr) {
 	case r == along || r == totalCells:
 		x, target, level = d.sweeping(kernel.Reduce, t, x), d.row, byRow
 	}
-	if !d.deferred(r) {
-		d.members[t.node] = x
-	} else if d.split {
+	if d.members[t.node] = x; d.deferred(r) && d.split { // only a relative reads a deferred member
 		part := d.shared(kernel.Value{Kind: kernel.Part, DType: d.index})
 		part.level = byRow
 		d.write(t, sink, level, nil, d.arithmetic(kernel.Offset, d.arithmetic(kernel.Scale, part, d.rowCount()), d.compute(d.row)), x)
@@ -168,70 +165,4 @@ func (d *draft) rowCount() *value {
 		return d.builder.size(1)
 	}
 	return d.sizeArgument(rowsArgument, d.frame.rows)
-}
-
-// partials makes the arrays in which deferred reductions leave their partial results, one set in each row.
-func (d *draft) partials() map[*task]*graph.Node {
-	partials := map[*task]*graph.Node{}
-	for _, t := range d.tasks {
-		r, sets := d.roles[t], d.domain.Parts()
-		switch {
-		case !d.deferred(r):
-			continue
-		case r == across:
-			sets = d.kernel.Schedule.Bands(d.domain)
-		case r != along:
-			sets *= d.domain.Rows
-		}
-		partials[t] = d.block.Input(t.node.DType, array.Shape{sets, t.node.Size()})
-		partials[t].Name = "partial"
-		d.block.readers[partials[t]] = 1
-	}
-	return partials
-}
-
-// elementwiseFrame folds elementwise work into a table.
-func (b *block) elementwiseFrame(tasks []*task, size int) frame {
-	cols := size
-	for _, t := range tasks {
-		if !b.target.GPU {
-			cols = index.GCD(cols, t.period)
-		}
-	}
-	if cols < minCPURun {
-		cols = size
-	}
-	for _, t := range tasks {
-		for _, r := range t.reads {
-			if run := transposedRun(r.at); run >= minTileSide && size%run == 0 && isMajor(r.source.Size(), size) && t.kind != scatter {
-				cols = run
-			} else if n := r.source.Size(); n > cachedSize && n < size && size%n == 0 && r.at == b.algebra.Mod(b.position(size), n) {
-				cols = n // a broadcast row that is too long for the cache: a tile reads its piece once for several rows
-			}
-		}
-	}
-	return plainFrame(size/cols, cols)
-}
-
-// transposedRun is the distance between the positions that read neighbouring elements, if the positions between
-// them read elements far apart. Otherwise it is 0.
-func transposedRun(at *index.Expr) int {
-	run, strided := 0, false
-	for _, t := range at.Terms {
-		x := t.Atom
-		if x.IsRem && len(x.Of.Terms) == 1 && x.Of.Terms[0].Of != nil {
-			x = x.Of.Terms[0].Atom
-		}
-		switch stride := max(t.Times, -t.Times); {
-		case x.Of == nil:
-		case x.IsRem:
-			strided = strided || stride > 1
-		case stride == 1:
-			run = x.By
-		}
-	}
-	if !strided {
-		return 0
-	}
-	return run
 }

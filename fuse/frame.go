@@ -74,3 +74,49 @@ func (f frame) position(a *index.Algebra, row, col *index.Expr) *index.Expr {
 func (f frame) row(a *index.Algebra, position *index.Expr) *index.Expr {
 	return a.Flatten(every(a.Unflatten(position, f.runs), 0), every(f.runs, 0))
 }
+
+// elementwiseFrame lays elementwise work out as a table.
+func (b *block) elementwiseFrame(tasks []*task, size int) frame {
+	cols := size
+	for _, t := range tasks {
+		if !b.target.GPU {
+			cols = index.GCD(cols, t.period)
+		}
+	}
+	if cols < minCPURun {
+		cols = size
+	}
+	for _, t := range tasks {
+		for _, r := range t.reads {
+			if run := transposedRun(r.at); run >= minTileSide && size%run == 0 && isMajor(r.source.Size(), size) && t.kind != scatter {
+				cols = run
+			} else if n := r.source.Size(); n > cachedSize && n < size && size%n == 0 && r.at == b.algebra.Mod(b.position(size), n) {
+				cols = n // a broadcast row that is too long for the cache: a tile reads its piece once for several rows
+			}
+		}
+	}
+	return plainFrame(size/cols, cols)
+}
+
+// transposedRun is the distance between the positions that read neighbouring elements, if the positions between
+// them read elements far apart. Otherwise it is 0.
+func transposedRun(at *index.Expr) int {
+	run, strided := 0, false
+	for _, t := range at.Terms {
+		x := t.Atom
+		if x.IsRem && len(x.Of.Terms) == 1 && x.Of.Terms[0].Of != nil {
+			x = x.Of.Terms[0].Atom
+		}
+		switch stride := max(t.Times, -t.Times); {
+		case x.Of == nil:
+		case x.IsRem:
+			strided = strided || stride > 1
+		case stride == 1:
+			run = x.By
+		}
+	}
+	if !strided {
+		return 0
+	}
+	return run
+}

@@ -13,6 +13,8 @@ type layout struct {
 	size    int
 	cost    int  // instructions for each cell
 	split   bool // the rows' reductions leave partial results
+	peaked  bool // one of them is relative to its part's own peak
+	fold    fold
 	roles   map[*task]role
 	follows map[*task]role // for a late task: the role of the reductions that it waits for
 }
@@ -56,7 +58,7 @@ const (
 // arrange finds a layout for tasks, which are in order, or says why there is none.
 func (b *block) arrange(tasks []*task, isLastStep bool) (*layout, refusal) {
 	l := &layout{}
-	if no := b.measureGroup(l, tasks); no != "" {
+	if no := b.measureGroup(l, tasks); no != "" && !isLastStep {
 		return nil, no
 	}
 	scans := slices.ContainsFunc(tasks, func(t *task) bool { return t.kind == scan })
@@ -67,7 +69,10 @@ func (b *block) arrange(tasks []*task, isLastStep bool) (*layout, refusal) {
 	}
 	choice := keepWhole
 	if l.frame.runs != nil && !scans {
-		choice = splitChoice(b.target, l.frame, l.cost, isLastStep)
+		choice = splitChoice(b.target, l.frame, load{l.cost, streamedBytes(tasks, l.size)}, isLastStep)
+	}
+	if l.peaked = slices.ContainsFunc(tasks, func(t *task) bool { return slices.Contains(tasks, b.peakOf(t)) }); l.peaked && !isLastStep && !scans {
+		choice = mustSplit
 	}
 	l.split = choice != keepWhole
 	no := b.assignRoles(l, tasks)
@@ -80,6 +85,24 @@ func (b *block) arrange(tasks []*task, isLastStep bool) (*layout, refusal) {
 	}
 	return l, no
 }
+
+// streamedBytes is what tasks read for each cell of a table, from arrays of its size.
+func streamedBytes(tasks []*task, size int) int {
+	var streams []*graph.Node
+	bytes := 0
+	for _, t := range tasks {
+		for _, source := range t.sources {
+			isMember := slices.ContainsFunc(tasks, func(u *task) bool { return u.node == source })
+			if source.Size() >= size && !isMember && !slices.Contains(streams, source) {
+				streams, bytes = append(streams, source), bytes+source.DType.Size()
+			}
+		}
+	}
+	return bytes
+}
+
+// peakOf is the task to which t is relative, or nil.
+func (b *block) peakOf(t *task) *task { return b.tasks[b.relatives[t.node].peak] }
 
 // outranks reports whether f makes a better table than g: one with rows beats one without, and rows that are
 // contiguous beat those that are not.
@@ -141,7 +164,7 @@ func (b *block) roleOf(l *layout, t *task) (role, refusal) {
 	f := l.frame
 	for _, read := range t.reads {
 		from := b.tasks[read.source]
-		if waits := l.roles[from]; waits != 0 && l.deferred(waits) {
+		if waits := l.roles[from]; waits != 0 && l.deferred(waits) && !(waits == along && from == b.peakOf(t)) {
 			if waits == late {
 				waits = l.follows[from]
 			}

@@ -104,6 +104,11 @@ func (b *block) candidates(tasks []*task) []*candidate {
 			share(sharing{source: loop}, math.MaxInt/2)
 		}
 	}
+	for _, c := range all {
+		if c.first.goesDown() != c.second.goesDown() {
+			c.saving /= 2 // work that could join either does better in a kernel that runs along the rows
+		}
+	}
 	slices.SortStableFunc(all, func(x, y *candidate) int { return cmp.Compare(y.saving, x.saving) })
 	return all
 }

@@ -39,6 +39,11 @@ func (d *draft) place(s kernel.Schedule) *kernel.Kernel {
 	extents := []*value{d.rowCount(), cols, partCols, d.sizeArgument(bandRowsArgument, d.domain.BandRows)}
 	k.Rows, k.Cols, k.PartCols, k.BandRows = extents[0].Value, extents[1].Value, extents[2].Value, extents[3].Value
 
+	if d.skew != nil {
+		skew := d.compute(d.skew)
+		k.Skew, extents = skew.Value, append(extents, reachable([]*value{skew})...)
+	}
+
 	for _, v := range slices.Concat(extents, needed) {
 		if v.level&byCol == 0 && v.scope == 0 && !v.IsSink() {
 			p.outside(v)

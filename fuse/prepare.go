@@ -20,6 +20,8 @@ type preparer struct {
 	numbers    map[*graph.Node]int // each number's position in job.Numbers
 	numberAt   map[int]*graph.Node
 	footprints map[*graph.Node]int
+	relatives  map[*graph.Node]relative
+	seams      map[*graph.Node]seam
 	faultOf    map[*graph.Node]int // for each of job.Checks, its element of the plan's fault buffer
 	checks     int                 // the length of that buffer
 }
@@ -28,6 +30,7 @@ func newPreparer(target plan.Target, job *Structure) *preparer {
 	return &preparer{
 		Graph: graph.New(), target: target, job: job, numbers: map[*graph.Node]int{}, numberAt: map[int]*graph.Node{},
 		footprints: map[*graph.Node]int{}, faultOf: map[*graph.Node]int{},
+		relatives: map[*graph.Node]relative{}, seams: map[*graph.Node]seam{},
 	}
 }
 
@@ -71,6 +74,7 @@ func (p *preparer) copyGraph(order []*graph.Node, done map[*graph.Node]*graph.No
 		if named := underReshape(done[n]); named.Name == "" {
 			named.Name = n.Name
 		}
+		p.inheritSeam(done[n])
 		p.footprint(done[n]) // now, while the recursion is shallow
 	}
 }
@@ -100,6 +104,11 @@ func (p *preparer) rewrite(n *graph.Node, done map[*graph.Node]*graph.Node) *gra
 	case graph.Concat:
 		return p.concat(args, n.Axis())
 	case graph.Reduce:
+		if n.IsSumExp() {
+			if total := p.sumExp(args[0], n.Axes); total != nil {
+				return total
+			}
+		}
 		return p.reduce(n.Monoid, args[0], n.Axes, n.Contraction() != nil)
 	case graph.Scan:
 		return p.scan(n.Monoid, args[0], n.Axis())
@@ -174,6 +183,9 @@ func (p *preparer) window(n *graph.Node, done map[*graph.Node]*graph.Node) graph
 
 // dense returns x in a form that has a buffer of its own once it is computed.
 func (p *preparer) dense(x *graph.Node) *graph.Node {
+	if s, ok := p.seams[underReshape(x)]; ok {
+		return p.sideBySide(x, s)
+	}
 	if n := underReshape(x); n.Kind == graph.Concat && n.Size() >= smallSize && !slices.ContainsFunc(n.Args, func(part *graph.Node) bool {
 		return !isWorthOwnStores(part.Shape[n.Axis():].Size())
 	}) {

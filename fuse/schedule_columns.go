@@ -1,41 +1,102 @@
 package fuse
 
-import "github.com/tdsl/tdsl/internal/kernel"
+import (
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/kernel"
+)
 
 // columns lays lanes across the rows, which are then what is contiguous, or what a table's operands are shared by.
 func (s *gpuScheduler) columns() {
-	d := s.domain
 	s.Lanes = kernel.AlongRows
 	s.chooseVector()
-	isTable := len(s.streams()) == 0
-	for isTable && s.Vector > 1 && !s.split && d.Rows/s.Vector*min(d.Cols/4, 32) < s.fullDevice()/4 {
+	switch {
+	case s.stageColumns():
+	case s.scans:
+		s.scanColumns()
+	case s.split:
+		s.splitColumns()
+	default:
+		s.wholeColumns()
+	}
+	// A long run of unaligned stores is up to 12% slower without guards.
+	s.Unguarded = s.Items > maxItems && (!slices.ContainsFunc(s.accesses, access.IsSink) || s.domain.Cols <= maxScalarLoads)
+}
+
+// isTable reports whether the kernel's cells are computed from small arrays, so that arithmetic decides its time.
+func (s *gpuScheduler) isTable() bool { return len(s.streams()) == 0 }
+
+// columnItems is how many vectors a thread loads at once. In a table that only has to hide the latency of the cache.
+func (s *gpuScheduler) columnItems() int {
+	if s.isTable() {
+		return clampInt(12/max(1, len(s.accesses)), 1, 4)
+	}
+	return s.itemsFor(streamBytes)
+}
+
+// scanColumns has each thread run down a vector of rows.
+func (s *gpuScheduler) scanColumns() {
+	d := s.domain
+	if d.Rows/s.Vector < s.fullDevice()/8 {
+		s.Vector = 1 // so few threads that each must have as much in flight as it can
+	}
+	s.Items, s.RowThreads = s.itemsFor(streamBytes), clampInt(ceilPow2(d.Rows/s.Vector), 32, 128)
+	if s.Vector == 1 && !s.isHeavy() {
+		s.Items = max(s.Items, maxScalarLoads/2)
+	}
+	if s.vectorBytes() < vectorBytes && d.Rows >= s.fullDevice()/4 {
+		s.RowThreads = 256
+	}
+	if s.Resident = d.Cols <= min(2*s.Items, maxSerialColumn); s.Resident {
+		s.Items = d.Cols
+	}
+	s.Lockstep = !s.Resident && s.frame.inner()*s.widestElement()%sectorBytes != 0
+}
+
+// splitColumns gives each block one part of a warp's width of rows, or more if that is only a few sectors.
+func (s *gpuScheduler) splitColumns() {
+	d := s.domain
+	s.Items, s.RowThreads = s.columnItems(), min(ceilPow2(d.Rows/s.Vector), max(32, 8*sectorBytes/s.vectorBytes()))
+	if s.isTable() {
+		s.RowThreads = min(s.RowThreads, 32)
+	}
+	s.ColThreads = 256 / s.RowThreads
+	s.fitPartials()
+	blocks := 4 * s.target.Multiprocessors // all resident at once; column_stats takes 2% longer with twice as many
+	switch {
+	case s.peaked:
+		s.Items = min(ceilDiv(d.Cols, s.ColThreads), s.itemsFor(2*streamBytes))
+		blocks = maxGridBlocks
+	case s.isTable():
+		blocks *= 4 // small blocks share the arithmetic out more evenly
+	}
+	s.splitInto(blocks / s.RowBlocks(*d))
+}
+
+// wholeColumns shares each row among threads enough to fill the device, or to hold it for a second sweep.
+func (s *gpuScheduler) wholeColumns() {
+	d := s.domain
+	for s.isTable() && s.Vector > 1 && d.Rows/s.Vector*min(d.Cols/4, 32) < s.fullDevice()/4 {
 		s.Vector /= 2
 	}
 	teams := d.Rows / s.Vector
-	s.Items = s.itemsFor(streamBytes)
-	if isTable {
-		s.Items = clampInt(12/max(1, len(s.accesses)), 1, 4)
+	s.Items, s.ColThreads = s.columnItems(), clampInt(ceilPow2(s.fullDevice()/2/teams), 1, floorPow2(d.Cols/4))
+	if s.Items > maxItems {
+		s.ColThreads = clampInt(ceilPow2(2*s.fullDevice()/teams), 1, max(s.ColThreads, floorPow2(d.Cols/s.Items/2)))
 	}
-	s.ColThreads = clampInt(ceilPow2(s.fullDevice()/2/teams), 1, floorPow2(d.Cols/4))
 	// A warp should read whole cache lines. It can make do with whole sectors, if the rows of memory start on one.
 	line := clampInt(4*sectorBytes/s.vectorBytes(), 1, min(32, ceilPow2(teams)))
-	narrowest := line
+	narrowest, threads := line, 256
 	if s.vectorBytes() == vectorBytes || teams < 8*s.target.Multiprocessors {
 		narrowest = max(1, line/4)
 	}
-	threads := 256
 	switch {
-	case s.scans:
-		s.ColThreads, threads = 1, 128
-	case s.split:
-		s.ColThreads = 256 / min(ceilPow2(teams), 32)
 	case s.sweeps > 1 && d.Cols <= 1024/narrowest*s.holdable():
 		s.ColThreads = ceilPow2(ceilDiv(d.Cols, s.holdable()))
-		threads = clampInt(s.ColThreads*line, 256, 512)
-		threads = max(threads, s.ColThreads*narrowest)
+		threads = max(clampInt(s.ColThreads*line, 256, 512), s.ColThreads*narrowest)
 	case teams < 8*s.target.Multiprocessors:
 		threads = 512
-	case isTable:
+	case s.isTable():
 		s.ColThreads = min(s.ColThreads, 32)
 	default:
 		s.ColThreads = min(s.ColThreads, 1024/line)
@@ -43,21 +104,17 @@ func (s *gpuScheduler) columns() {
 	}
 	s.ColThreads = min(s.ColThreads, threads/narrowest)
 	s.RowThreads = clampInt(ceilPow2(teams), max(1, 32/s.ColThreads), threads/s.ColThreads)
-	// Each warp leaves a partial result in shared memory for each of its rows.
-	for s.ColThreads > 1 && s.RowThreads > 1 && s.Threads()/max(s.RowThreads, 32)*s.BlockRows()*s.reductions*8 > maxSharedBytes {
-		s.RowThreads, s.ColThreads = s.RowThreads/2, s.ColThreads*2
-	}
-	if s.split {
-		blocks := 4 // for each multiprocessor, all resident at once; column_stats takes 2% longer with 8
-		if isTable {
-			blocks = 16 // arithmetic decides, and small blocks share it out more evenly
-		}
-		s.splitInto(blocks * s.target.Multiprocessors / s.RowBlocks(*d))
-		return
-	}
+	s.fitPartials()
 	items := ceilDiv(d.Cols, s.ColThreads)
 	if s.Resident = items <= s.Items || s.sweeps > 1 && items <= s.holdable(); s.Resident {
 		s.Items = items
+	}
+}
+
+// fitPartials narrows the block until shared memory has room for each warp's partial results for each of its rows.
+func (s *gpuScheduler) fitPartials() {
+	for s.ColThreads > 1 && s.RowThreads > 1 && s.Threads()/max(s.RowThreads, 32)*s.BlockRows()*s.reductions*8 > maxSharedBytes {
+		s.RowThreads, s.ColThreads = s.RowThreads/2, s.ColThreads*2
 	}
 }
 

@@ -37,7 +37,7 @@ func scheduleCPU(p profile, d *kernel.Domain) kernel.Schedule {
 	if p.acrosses > 0 {
 		d.BandRows = min(max(d.Rows/cpuBands, cells/d.Cols, 32), maxBandRows)
 	}
-	s.Preset = presetName(p, s, *d)
+	s.Preset = presetName(p, s)
 	return s
 }
 

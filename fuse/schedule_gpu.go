@@ -2,7 +2,6 @@ package fuse
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/kernel"
@@ -32,11 +31,11 @@ func scheduleGPU(target plan.Target, p profile, d *kernel.Domain) kernel.Schedul
 	default:
 		s.rows()
 	}
-	s.Preset = presetName(p, s.Schedule, *d)
+	s.Preset = presetName(p, s.Schedule)
 	return s.Schedule
 }
 
-func presetName(p profile, s kernel.Schedule, d kernel.Domain) string {
+func presetName(p profile, s kernel.Schedule) string {
 	switch {
 	case p.atomic != nil:
 		return "scatter"
@@ -44,9 +43,7 @@ func presetName(p profile, s kernel.Schedule, d kernel.Domain) string {
 		return "scan"
 	case p.acrosses > 0:
 		return "row+column"
-	case p.reductions == 0 && slices.ContainsFunc(p.streams(), func(a access) bool {
-		return d.Rows > 1 && a.stride(kernel.AlongRows) == 1 && a.stride(kernel.AlongCols) > 1
-	}):
+	case p.reductions == 0 && p.transposes():
 		return "tile"
 	case p.reductions == 0:
 		return "map"
@@ -64,8 +61,8 @@ func (s *gpuScheduler) lanesAlongRows() bool {
 		return !threadsShareScan(s.frame)
 	case s.acrosses > 0:
 		return false
-	case len(s.streams()) == 0:
-		// A table. A thread with several rows uses each column's operands several times.
+	case s.isTable():
+		// A thread with several rows uses each column's operands several times.
 		return s.domain.Rows >= 1024
 	}
 	return s.contiguousAxis() == kernel.AlongRows
@@ -83,10 +80,22 @@ func (s *gpuScheduler) widestVector() int {
 		return 1
 	}
 	width := vectorBytes / s.widestElement()
-	for width > 1 && width*(s.loadedBytes()+s.cost/4) > maxVectorBytes {
+	for width > 1 && (width*(s.loadedBytes()+s.cost/4) > maxVectorBytes || width*s.strayBytes(width) > maxStrayBytes) {
 		width /= 2
 	}
 	return width
+}
+
+// strayBytes is what a cell reads from small arrays that run along the lanes, but are too wide to load as vectors.
+// Each lane of those is a load of its own, spread over as many cache lines as the warp's vectors would fill.
+func (s *gpuScheduler) strayBytes(width int) int {
+	bytes := 0
+	for _, a := range s.accesses {
+		if size := a.DType.Size(); !a.isStream(s.frame) && size*width > vectorBytes && a.stride(s.Lanes) == 1 {
+			bytes += size
+		}
+	}
+	return bytes
 }
 
 // loadedBytes is what the streams bring in for one cell.
@@ -123,27 +132,36 @@ func (s *gpuScheduler) suits(g vectors) bool {
 	return gains
 }
 
-// chooseVector takes the widest vectors that pay. A row that is no whole number of them ends in a partial one, and
-// where other rows follow it those start with one too.
+// chooseVector takes the widest vectors that pay. A long row that is no whole number of them ends in a partial one, and
+// one that starts off a boundary starts with one too.
 func (s *gpuScheduler) chooseVector() {
 	d := s.domain
 	for width := s.widestVector(); width > 1; width /= 2 {
-		g, isPartial := vectors{axis: s.Lanes, width: width}, d.Cols%width != 0
+		plain, skewed := vectors{s.algebra, s.Lanes, width, nil}, vectors{s.algebra, s.Lanes, width, s.skew()}
+		isWhole, isLong := d.Cols%width == 0, d.Cols >= minRaggedVectors*width
 		switch {
 		case s.Lanes == kernel.AlongRows:
-			if isPartial = false; d.Rows%width != 0 || width*s.reductions > maxAccumulators {
+			if d.Rows%width != 0 || width*s.reductions > maxAccumulators || width*s.totalBytes > maxTotalBytes || !s.suits(plain) {
 				continue
 			}
-		case isPartial && (s.acrosses > 0 || d.Cols < minRaggedVectors*width):
+		case (isWhole || isLong) && s.suits(plain):
+			s.Ragged = !isWhole
+		case isLong && skewed.skew != nil && s.suits(skewed):
+			s.Ragged, s.Skewed = true, true
+		default:
 			continue
-		case isPartial && d.Rows > 1 && !s.suits(g):
-			g.pitch = d.Cols
 		}
-		if s.suits(g) {
-			s.Vector, s.Ragged, s.Skewed = width, isPartial, g.pitch != 0
-			return
-		}
+		s.Vector = width
+		return
 	}
+}
+
+// span is the number of columns that a row's vectors may cover.
+func (s *gpuScheduler) span() int {
+	if s.Skewed {
+		return s.domain.Cols + s.Vector - 1
+	}
+	return s.domain.Cols
 }
 
 // itemsFor is the number of vectors with which a thread has about so many bytes of loads in flight.
@@ -151,14 +169,18 @@ func (s *gpuScheduler) itemsFor(bytes int) int {
 	if s.isHeavy() || s.frame.size() < smallSize {
 		return 1
 	}
-	return clampInt(floorPow2(bytes/(s.Vector*s.loadedBytes())), 1, 8) // column sums of odd widths take three times as long with 16
+	most := maxItems
+	if s.Vector == 1 && s.Lanes == kernel.AlongRows {
+		most = max(most, floorPow2(maxScalarLoads/max(1, s.loads()+s.totalBytes/16)))
+	}
+	return clampInt(floorPow2(bytes/(s.Vector*s.loadedBytes())), 1, most)
 }
 
 // splitInto cuts the columns into about so many parts, each a whole number of chunks.
 func (s *gpuScheduler) splitInto(parts int) {
 	chunk := s.ChunkCols()
-	chunks := ceilDiv(ceilDiv(s.domain.Cols, chunk), max(parts, 1))
-	s.Split, s.Resident, s.domain.PartCols = true, chunks == 1 && !s.Skewed, chunks*chunk
+	chunks := ceilDiv(ceilDiv(s.span(), chunk), max(parts, 1))
+	s.Split, s.Resident, s.domain.PartCols = true, chunks == 1, chunks*chunk
 }
 
 // elementwise gives each block one chunk of one long row.
@@ -181,12 +203,18 @@ func (s *gpuScheduler) elementwise() {
 
 // tiles serves operands that disagree on the contiguous axis. A warp covers 4 rows by 8 vectors, and a block 32 rows, so
 // both kinds of operand use every sector that they fetch into the L1 cache, and no trip through shared memory is needed.
+// It also serves long broadcast rows, of which a block then fetches each piece once for several rows.
 func (s *gpuScheduler) tiles() {
 	s.chooseVector()
 	s.ColThreads = 8
+	bytes := mapBytes
+	if s.Skewed {
+		bytes *= 2 // so that fewer sectors are shared with the next tile
+	}
 	s.RowThreads = clampInt(ceilPow2(s.domain.Rows), 32/s.ColThreads, 256/s.ColThreads)
 	s.ColThreads = max(s.ColThreads, min(256/s.RowThreads, ceilPow2(s.domain.Cols/s.Vector/4)))
-	s.Items = clampInt(ceilDiv(s.domain.Cols, s.ColThreads*s.Vector), 1, s.itemsFor(mapBytes))
+	s.Items = clampInt(ceilDiv(s.span(), s.ColThreads*s.Vector), 1, s.itemsFor(bytes))
+	s.RowsFirst = s.domain.Cols > max(s.domain.Rows, maxCachedTileRow)
 	s.splitInto(maxGridBlocks / s.RowBlocks(*s.domain))
 }
 

@@ -7,9 +7,13 @@ func (s *gpuScheduler) rows() {
 	switch {
 	case s.split:
 		s.ColThreads, s.Items = 256, s.itemsFor(streamBytes)
-		s.splitInto(ceilDiv(maxSplitBlocks, d.Rows))
-	case s.stagesRows():
-	case s.scans && s.reductions == 0 && d.Cols > maxBlockRow/2:
+		blocks := maxSplitBlocks
+		if s.peaked {
+			blocks = maxGridBlocks // so that each part is held
+		}
+		s.splitInto(ceilDiv(blocks, d.Rows))
+	case s.stageRows():
+	case s.scans && s.reductions == 0 && d.Cols*max(s.keptBytes, 4) > 4*maxBlockRow/2:
 		s.Chained, s.Resident, s.ColThreads, s.Items = true, true, 256, s.itemsFor(streamBytes)
 		if d.Rows < 8*s.target.Multiprocessors {
 			s.ColThreads = 512
@@ -22,11 +26,8 @@ func (s *gpuScheduler) rows() {
 // holdRows keeps each row in registers if it fits: in part of a warp, a block, or a cluster.
 func (s *gpuScheduler) holdRows() {
 	d := s.domain
-	length := ceilDiv(d.Cols, s.Vector) // in vectors
-	if s.Skewed {
-		length = ceilDiv(d.Cols+s.Vector-1, s.Vector)
-	}
-	teams := d.Rows // the rows that are in progress at once
+	length := ceilDiv(s.span(), s.Vector) // in vectors
+	teams := d.Rows                       // the rows that are in progress at once
 	if s.acrosses > 0 && s.frame.size() >= 4*smallSize {
 		teams = max(1, d.Rows/(minBandRows*s.acrosses))
 	}
@@ -36,7 +37,11 @@ func (s *gpuScheduler) holdRows() {
 
 	// A few items each, but threads enough to fill a sector, and to fill the device.
 	usual := min(most, clampInt(rowElements/s.Vector, 2, 8))
-	threads := clampInt(ceilPow2(ceilDiv(length, usual)), min(ceilPow2(length), 8/min(s.Vector, 2)), 256)
+	threads := ceilPow2(ceilDiv(length, usual))
+	if !mustHold && usual < most && ceilDiv(length, usual+1) <= threads/2 {
+		threads /= 2 // one more item each, rather than leave nearly half of them idle
+	}
+	threads = clampInt(threads, min(ceilPow2(length), 8/min(s.Vector, 2)), 256)
 	for threads < min(length, 256) && (teams*threads < s.fullDevice()/4 || s.isHeavy()) {
 		threads *= 2
 	}
@@ -56,7 +61,9 @@ func (s *gpuScheduler) holdRows() {
 
 	s.ColThreads, s.Items = threads/s.Cluster, ceilDiv(length, threads)
 	if s.Resident = s.Items <= most || mustHold; !s.Resident {
-		s.Items = s.itemsFor(streamBytes)
+		if s.Items = s.itemsFor(streamBytes); s.frame.size() < smallSize && !s.isHeavy() {
+			s.Items = maxItems // few threads have it all to do
+		}
 	}
 	s.RowThreads = max(1, min(128/s.ColThreads, max(32/s.ColThreads, ceilPow2(d.Rows))))
 	if s.acrosses > 0 {
@@ -74,33 +81,7 @@ func (s *gpuScheduler) chooseBands(leastRows int) {
 		multiprocessors -= multiprocessors / 8 // a cluster lies within one group of them, and some are left over
 	}
 	s.MinBlocks = max(1, threads/s.Threads())
-	rows := max(leastRows, ceilDiv(s.domain.Rows, s.RowThreads*max(1, s.MinBlocks*multiprocessors/s.Cluster)))
-	s.domain.BandRows = ceilDiv(rows, ceilDiv(rows, maxBandRows))
-}
-
-// stagesRows takes short rows that do not divide into full vectors through shared memory, if it can.
-func (s *gpuScheduler) stagesRows() bool {
-	d, streams := s.domain, s.streams()
-	tileBytes := 0
-	for _, a := range streams {
-		if !a.isDense(s.dense) {
-			return false
-		}
-		tileBytes += a.DType.Size()
-	}
-	if tileBytes == 0 || s.vectorBytes() == vectorBytes || d.Cols >= maxStagedRow || s.frame.size() < minStagedSize || s.acrosses > 0 || s.isHeavy() {
-		return false
-	}
-	threads := ceilPow2(ceilDiv(d.Cols, maxStagedItems))
-	rows := 256 / threads
-	for rows*ceilDiv(d.Cols, threads)*threads*tileBytes > maxSharedBytes/2 {
-		if rows /= 2; rows < 16 || rows*threads < 32 {
-			return false
-		}
-	}
-	s.Vector, s.Ragged, s.Skewed, s.Resident = 1, false, false, true
-	s.RowThreads, s.ColThreads, s.Items = rows, threads, ceilDiv(d.Cols, threads)
-	s.Staged = clampInt(maxSharedBytes/2/(rows*s.ChunkCols()*tileBytes), 1, 8)
-	d.BandRows = s.Staged
-	return true
+	blocks := max(1, s.MinBlocks*multiprocessors/s.Cluster/s.BlockMultiple()) * s.BlockMultiple()
+	rows := max(leastRows, ceilDiv(s.domain.Rows, s.RowThreads*blocks))
+	s.domain.BandRows = roundUp(ceilDiv(rows, ceilDiv(rows, maxBandRows)), max(1, s.Staged))
 }

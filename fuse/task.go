@@ -65,6 +65,9 @@ func (t *task) overwrites() *graph.Node {
 	return nil
 }
 
+// goesDown reports whether the task reduces across the axis that is contiguous.
+func (t *task) goesDown() bool { return t.kind == reduction && t.frame.inner() > 1 }
+
 // loop is the Loop inside the task's kernel, or nil.
 func (t *task) loop() *graph.Node {
 	if t.def.Kind == graph.Result {

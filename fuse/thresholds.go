@@ -20,6 +20,8 @@ const (
 	// A value that a broadcast repeats this often is computed once, unless it is next to free.
 	minRepeats      = 4
 	maxRepeatedCost = 10
+	// What follows a reduction can join its kernel, so there even a division is worth computing once.
+	maxFollowingCost = 4
 	// A scalar is computed by every thread, rather than by a kernel of its own.
 	maxScalarCost    = 64
 	maxScalarSources = 8
@@ -68,10 +70,13 @@ const (
 	vectorBytes = 16
 	sectorBytes = 32 // the unit in which a GPU moves memory
 
-	maxBlockRow   = 1 << 14 // 512 threads with 32 elements each
-	maxClusterRow = 1 << 18 // 8 such blocks, with 16-bit elements or a second read from the L2 cache
-	maxHeldColumn = 1 << 12 // where the rows are interleaved, a block holds eight of this length
-	maxBandRows   = 128     // so that an f32 column sum keeps its accuracy
+	maxBlockRow     = 1 << 14 // 512 threads with 32 elements each
+	maxClusterRow   = 1 << 18 // 8 such blocks, with 16-bit elements or a second read from the L2 cache
+	maxClusterBytes = 1 << 20
+	maxHeldColumn   = 1 << 12 // where the rows are interleaved, a block holds eight of this length
+	maxBandRows     = 128     // so that an f32 column sum keeps its accuracy
+	maxSerialColumn = 64      // that one thread holds
+	minFoldedColumn = 128
 
 	cachedSize  = 1 << 21 // an array up to this size stays in the L2 cache while another streams past
 	minTileSide = 16
@@ -101,13 +106,19 @@ const (
 	maxVectorBytes  = 512 // of registers for one vector's loads and temporaries
 	maxHeldBytes    = 320 // of a thread's 512, for a resident row
 	maxAccumulators = 16
+	maxTotalBytes   = 96 // of registers for a vector's accumulators
+	maxStrayBytes   = 32 // for a vector: with twice as many, a bf16 softmax down columns takes half as long again
+	maxItems        = 8
+	maxScalarLoads  = 32 // in flight in a thread that runs down a column an element at a time
 	maxSharedBytes  = 40 << 10
 
 	minRaggedVectors = 32 // in a row, for its partial ones not to matter
 	maxStagedItems   = 24
 	maxStagedRow     = 128
 	minStagedSize    = 1 << 16
-	minBandRows      = 6 // for each column sum, so that the partial sums are a small part of the table
+	maxInterleaved   = 32      // rows, for staging; beyond this a warp's own accesses fill their sectors
+	maxCachedTileRow = 1 << 15 // so that what a row of tiles shares with the next is still in the L2 cache
+	minBandRows      = 6       // for each column sum, so that the partial sums are a small part of the table
 )
 
 // isMajor reports whether a walk over cells elements moves enough of an array for it to count as traffic.
@@ -123,8 +134,14 @@ const (
 	mustSplit           // whole rows would leave most of the device idle
 )
 
-func splitChoice(target plan.Target, f frame, cost int, isLastStep bool) splitting {
-	weight := max(1, cost/64)
+// A load is what a kernel does for each cell.
+type load struct {
+	cost  int // instructions
+	bytes int // read from arrays as large as the table
+}
+
+func splitChoice(target plan.Target, f frame, cell load, isLastStep bool) splitting {
+	weight := max(1, cell.cost/64)
 	work, length := min(f.size(), 1<<40)*min(weight, 1<<20), min(f.cols, 1<<40)*min(weight, 1<<20)
 	// teams is how many blocks, or goroutines, could each have rows of their own.
 	teams, enough := f.rows, 2*target.Multiprocessors
@@ -138,12 +155,14 @@ func splitChoice(target plan.Target, f frame, cost int, isLastStep bool) splitti
 		enough = 16
 	}
 	switch {
-	case isLastStep && f.cols <= 1<<16, work <= 1<<15, length <= 1<<8, teams >= 8*enough:
+	case isLastStep && f.cols <= 1<<16 && (f.inner() == 1 || f.cols <= clampInt(16*f.rows, 1<<9, 1<<12) || !target.GPU), work <= 1<<15, length <= 1<<8, teams >= 8*enough:
 		return keepWhole
 	case !target.GPU && (work <= 1<<18 || teams >= enough):
 		return keepWhole
 	case f.inner() == 1 && length <= 1<<15:
 		return keepWhole
+	case target.Clusters && f.inner() == 1 && f.cols*cell.bytes > maxClusterBytes:
+		return mustSplit // a second sweep reads memory again either way
 	case work <= 1<<18, teams >= enough/4 && (f.inner() > 1 || length <= maxClusterRow || teams >= 2*enough):
 		return maySplit
 	case f.inner() > 1 && f.cols <= maxHeldColumn && f.rows >= 256 && weight == 1:
@@ -152,6 +171,12 @@ func splitChoice(target plan.Target, f frame, cost int, isLastStep bool) splitti
 		return maySplit
 	}
 	return mustSplit
+}
+
+// endsInShortRuns reports whether a large reduction's columns lie in many runs that are too short for vectors.
+func endsInShortRuns(f frame) bool {
+	run := f.runs[len(f.runs)-1]
+	return len(f.runs) >= 4 && f.inner() == 1 && run < 256 && run%8 != 0 && f.cols/run >= minFoldedColumn && f.size() >= cachedSize/2
 }
 
 // maxAcrossCells is how many column sums the threads of a row can keep in their registers.
@@ -164,7 +189,9 @@ func maxAcrossCells(target plan.Target) int {
 
 // threadsShareScan reports whether a GPU scans each row with many threads. Otherwise each thread runs down its own,
 // which reads memory better if the rows are interleaved, but takes a microsecond for every few columns.
-func threadsShareScan(f frame) bool { return f.inner() < 8 || f.size() <= 1<<20 && f.cols >= 32 }
+func threadsShareScan(f frame) bool {
+	return f.inner() == 1 || f.cols > maxSerialColumn && (f.inner() < 8 || f.size() <= 1<<20)
+}
 
 // scansInBlock reports whether those threads can hold the whole row, and so do reductions beside the scan.
 func scansInBlock(f frame) bool { return threadsShareScan(f) && f.cols <= maxBlockRow }
@@ -179,21 +206,63 @@ func isWorthCheckingAhead(indices, largest int) bool {
 // or has runs so long that reading past them would miss the cache.
 func isWorthOwnStores(run int) bool { return run >= longRun && run%8 == 0 || run >= cachedSize }
 
-// scanTile is the length of the pieces in which to scan. It is the whole length where the rows alone fill the device.
-func scanTile(target plan.Target, f frame) int {
-	switch {
+// scanTile is the length of the pieces in which to scan elements that take so many bytes in memory. It is the whole
+// length where the rows alone fill the device.
+func scanTile(target plan.Target, f frame, bytes int) int {
+	switch inner := f.inner(); {
 	case !target.GPU && (f.rows >= 8 || f.size() <= 1<<18):
 		return f.cols
 	case !target.GPU:
 		return maxBlockRow
-	case scansInBlock(f), threadsShareScan(f) && f.rows >= 2*target.Multiprocessors:
+	case scansInBlock(f), inner < 8 && f.rows >= 2*target.Multiprocessors:
 		return f.cols
-	case !threadsShareScan(f) && (f.cols <= 256 || f.rows >= 256*target.Multiprocessors):
+	case inner == 1 && f.rows > 1 && f.cols*bytes%vectorBytes != 0:
+		return 4096 - vectorBytes // a skew adds a vector
+	case inner == 1, inner < 8 && f.rows > inner: // a batch cannot be staged, since its tiles have gaps between them
+		return 4096
+	case f.cols <= maxSerialColumn, inner > maxInterleaved && (f.cols <= 256 || f.rows >= 256*target.Multiprocessors):
 		return f.cols
-	case !threadsShareScan(f):
+	case inner*bytes%(4*sectorBytes) == 0:
 		return 128
+	case inner <= maxInterleaved:
+		return max(64/max(bytes, 2)-1, 15) // odd, so that the threads of a staged block use different banks
 	}
-	return 4096
+	// Warps that share sectors drift apart in a longer run, and the halves of a sector then reach memory separately.
+	return 32
+}
+
+// totalsTile is scanTile for the totals of tiles. They are few, so what counts is the number of kernels and their latency.
+func totalsTile(target plan.Target, f frame) int {
+	if target.GPU && f.inner() > 1 && f.size() > smallSize {
+		return 16
+	}
+	return scanTile(target, f, 4)
+}
+
+// staysHeld reports whether a GPU's kernel can sweep rows, of elements of so many bytes, several times for one read of
+// memory, or they are too few for it to matter.
+func staysHeld(target plan.Target, f frame, bytes int) bool {
+	longest := 2 * maxBlockRow
+	switch {
+	case f.inner() > 1 && f.inner()*bytes%vectorBytes == 0:
+		longest = maxHeldColumn / 4 * min(bytes, 4)
+	case f.inner() > 1:
+		longest = 2 * maxSerialColumn
+	case target.Clusters:
+		longest = maxClusterRow / max(bytes/2, 1)
+	}
+	return f.cols <= longest || f.size() <= 2*cachedSize && splitChoice(target, f, load{bytes: bytes}, false) != mustSplit
+}
+
+// linesToFold is how many lines a fold takes as one, so that they make whole vectors and fill whole warps.
+func linesToFold(f frame) int {
+	fold := 1
+	for width := f.inner(); width%8 != 0 || width%256 != 0 && width < 2048 && width != floorPow2(width); width *= 2 {
+		if fold *= 2; f.cols < fold*minFoldedColumn {
+			return fold / 2
+		}
+	}
+	return fold
 }
 
 // isLargeProduct reports whether a matrix product goes to the library. Loading cuBLAS takes half a second, and a fused

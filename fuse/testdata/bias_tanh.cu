@@ -77,9 +77,9 @@ extern "C" __global__ void __launch_bounds__(128) map_kernel(
   out_ = assume_aligned(out_);
   const int slot = threadIdx.x / 128, place = threadIdx.x % 128;
   const int block = 0, part = blockIdx.x;
-  const int begin = part * 1024, stop = minimum(begin + 1024, arg0);
-  const int first_row = 0, end = stop;
+  const int first_row = 0;
   const bool active = true, leader = place == 0;
+  const int begin = part * 1024, stop = minimum(begin + 1024, arg0), end = active ? stop : begin;
   const int start = begin;
   // sweep 0
   Vec<float, 4> held6_0[2];

@@ -106,13 +106,14 @@ extern "C" __global__ void __launch_bounds__(256) row_kernel(
   x_ = assume_aligned(x_);
   out_ = assume_aligned(out_);
   const int slot = threadIdx.x / 256, place = threadIdx.x % 256;
-  const int block = blockIdx.x, part = 0, begin = 0, stop = 4096;
+  const int block = blockIdx.x, part = 0;
   const int my_row = (block * 1 + slot) * 1;
   const bool active = my_row < arg0, leader = place == 0;
-  const int first_row = active ? my_row : 0, end = active ? stop : begin;
-  const int start = begin;
+  const int first_row = active ? my_row : 0;
   const int v3 = first_row;
   const int v4 = v3 * 4096;
+  const int begin = 0, stop = 4096, end = active ? stop : begin;
+  const int start = begin;
   // sweep 0
   float max8[1] = {__int_as_float(0xff800000)};
   Vec<float, 4> held7_0[4];

@@ -9,6 +9,23 @@ __device__ inline float bf16_round(float x) {
   return __uint_as_float(word);
 }
 
+// bf16_add, bf16_sub, bf16_mul: a bf16 in a register is a pair whose low half is 0, so one instruction on pairs does the
+// work and the rounding.
+#if __CUDA_ARCH__ >= 900
+#define BF16_OPERATION(name, sign) \
+  __device__ inline float bf16_##name(float a, float b) { \
+    unsigned word; \
+    asm(#name ".rn.bf16x2 %0, %1, %2;" : "=r"(word) : "r"(__float_as_uint(a)), "r"(__float_as_uint(b))); \
+    return __uint_as_float(word); \
+  }
+#else
+#define BF16_OPERATION(name, sign) \
+  __device__ inline float bf16_##name(float a, float b) { return bf16_round(a sign b); }
+#endif
+BF16_OPERATION(add, +)
+BF16_OPERATION(sub, -)
+BF16_OPERATION(mul, *)
+
 // maximum: NaN wins, and +0 is greater than -0.
 template <class T> __device__ inline T maximum(T a, T b) { return a > b ? a : b; }
 __device__ inline double maximum(double a, double b) {
@@ -158,14 +175,15 @@ extern "C" __global__ void __launch_bounds__(256) __cluster_dims__(8, 1, 1) row_
   x_ = assume_aligned(x_);
   out_ = assume_aligned(out_);
   const int slot = threadIdx.x / 256, place = threadIdx.x % 256 + blockIdx.x % 8 * 256;
-  const int block = blockIdx.x / 8, part = 0, begin = 0, stop = 131072;
+  const int block = blockIdx.x / 8, part = 0;
   cluster_arrive();
   const int my_row = (block * 1 + slot) * 1;
   const bool active = my_row < arg0, leader = place == 0;
-  const int first_row = active ? my_row : 0, end = active ? stop : begin;
-  const int start = begin;
+  const int first_row = active ? my_row : 0;
   const int v8 = first_row;
   const int v9 = v8 * 131072;
+  const int begin = 0, stop = 131072, end = active ? stop : begin;
+  const int start = begin;
   // sweep 0
   float max13[1] = {__int_as_float(0xff800000)};
   Vec<bf16, 8> held12_0[8];
@@ -203,7 +221,7 @@ extern "C" __global__ void __launch_bounds__(256) __cluster_dims__(8, 1, 1) row_
       float keep15[8];
       #pragma unroll
       for (int lane = 0; lane < 8; lane++) {
-        const float v14 = bf16_round(float(held12_0[item][lane]) - max13[0]);
+        const float v14 = bf16_sub(float(held12_0[item][lane]), max13[0]);
         const float v15 = bf16_round(expf(v14));
         const float v16 = v15;
         sum17[0] = sum17[0] + v16;

@@ -23,6 +23,9 @@ func (k *Kernel) String() string {
 	}
 	printList(&b, "setup", "", k.Setup)
 	fmt.Fprintf(&b, "domain%s\n", names([]*Value{k.Rows, k.Cols, k.PartCols, k.BandRows}))
+	if k.Skew != nil {
+		fmt.Fprintf(&b, "skew v%d\n", k.Skew.ID)
+	}
 	for _, phase := range k.Phases {
 		printList(&b, "row", "", phase.Row)
 		printList(&b, "sweep", "", phase.Sweep)

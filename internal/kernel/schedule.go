@@ -17,11 +17,12 @@ type Schedule struct {
 	// A kernel with an Atomic or an Across always has AlongCols.
 	Lanes Axis
 	// Resident says that a part's columns are few enough to keep values from one sweep to the next.
+	// On a GPU, a whole row then has no more Items than it needs.
 	Resident bool
 	// Split says that there may be several parts.
 	Split bool
 
-	// The rest is for GPUs. For a CPU the numbers are 1 and the flags false.
+	// The rest is for GPUs. For a CPU the counts are 1, and the rest is not set.
 
 	RowThreads int  // a block works on RowThreads × ColThreads threads' worth of the table; both are powers of two
 	ColThreads int  //
@@ -30,9 +31,13 @@ type Schedule struct {
 	Items      int  // and loads this many vectors, ColThreads × Cluster apart along the columns, before it uses one
 	MinBlocks  int  // the compiler must leave registers for this many blocks on a multiprocessor
 	Ragged     bool // a row's last vector may be partial
-	Skewed     bool // so may its first: vectors start where row*Cols + col is a multiple of Vector
+	Skewed     bool // so may its first: vectors and parts start where Kernel.Skew + col is a multiple of Vector
+	RowsFirst  bool // neighbouring blocks have the same part of different rows, rather than other parts of the same
+	Lockstep   bool // a block's warps wait for each other after each chunk, so that they fill shared sectors together
+	Unguarded  bool // items are tested against the row's end only where they may pass it; a test limits the loads in flight
 	Chained    bool // a scan's phases take a long row one resident chunk at a time, carrying the totals on
 	Staged     int  // if not 0, a block takes this many sets of rows, and its Dense accesses go through shared memory
+	Idle       int  // this many of the RowThreads take no row, so that a Staged block's rows are one stretch of memory
 	Bins       int  // if not 0, each block gathers its Atomic in shared memory, in this many elements
 }
 
@@ -41,10 +46,15 @@ func (s Schedule) Threads() int { return s.RowThreads * s.ColThreads }
 
 // BlockRows is the number of rows on which a block works at once.
 func (s Schedule) BlockRows() int {
+	return (s.RowThreads - s.Idle) * s.RowLanes()
+}
+
+// RowLanes is the number of rows on which a thread works at once.
+func (s Schedule) RowLanes() int {
 	if s.Lanes == AlongRows {
-		return s.RowThreads * s.Vector
+		return s.Vector
 	}
-	return s.RowThreads
+	return 1
 }
 
 // ChunkCols is the number of columns on which a block or cluster works at once.
@@ -59,12 +69,33 @@ func (s Schedule) ChunkCols() int {
 // RowBlocks is the number of blocks, or clusters, that cover the rows of d.
 func (s Schedule) RowBlocks(d Domain) int {
 	rows := s.BlockRows() * d.BandRows
-	return (d.Rows + rows - 1) / rows
+	blocks := (d.Rows + rows - 1) / rows
+	if d.BandRows > 1 {
+		blocks += -blocks & (s.BlockMultiple() - 1)
+	}
+	return blocks
+}
+
+// BlockMultiple divides the number of blocks among which bands are dealt. The rows of a band are then a multiple of
+// Vector apart and have one skew, so that a thread meets the same columns in each.
+func (s Schedule) BlockMultiple() int {
+	if s.Skewed {
+		return max(1, s.Vector/s.RowThreads)
+	}
+	return 1
+}
+
+// Parts is the number of parts in a row of d. A skew moves them back, which can make room for one more.
+func (s Schedule) Parts(d Domain) int {
+	if s.Skewed && s.Split {
+		d.Cols += s.Vector - 1
+	}
+	return d.Parts()
 }
 
 // Blocks is the size of the GPU grid for d. It is one-dimensional.
-func (s Schedule) Blocks(d Domain) int { return s.RowBlocks(d) * d.Parts() * s.Cluster }
+func (s Schedule) Blocks(d Domain) int { return s.RowBlocks(d) * s.Parts(d) * s.Cluster }
 
 // Bands is the number of partial results that an Across gives for each column.
-// On a CPU, band b is the rows from b*BandRows on.
+// On a CPU, band b is the rows from b*BandRows on. A GPU deals the rows out in turn.
 func (s Schedule) Bands(d Domain) int { return s.RowBlocks(d) * s.RowThreads }

@@ -84,7 +84,7 @@ const (
 	Scattered  Pattern = iota // nothing is known
 	Uniform                   // every lane has the same index
 	Contiguous                // each lane's index is one more than the last's
-	Dense                     // the index is row*Cols + col; only under Schedule.Staged
+	Dense                     // a block's cells touch each element of one stretch of memory; only under Schedule.Staged
 )
 
 // Operands lists every value that v reads: its Args and, for a Loop, the Next values of its Body.

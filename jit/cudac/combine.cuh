@@ -40,12 +40,16 @@ template <class M, int Warps, class T> __device__ inline T warps_combine(const T
   return warp_combine<M, 1, (Warps < 32 ? Warps : 32)>(x);
 }
 
-// column_combine: the same where neighbouring threads have different rows, so each reads its own column.
-template <class M, int Warps, int Rows, class T> __device__ inline T column_combine(const T (&partial)[Warps][Rows], int row) {
-  T x = partial[0][row];
+// columns_combine: the same where neighbouring threads have different rows. It leaves the results in the first line.
+template <class M, int Threads, int Warps, int Rows, class T> __device__ inline void columns_combine(T (&partial)[Warps][Rows]) {
 #pragma unroll
-  for (int warp = 1; warp < Warps; warp++) x = M::of(x, partial[warp][row]);
-  return x;
+  for (int i = 0, row = threadIdx.x; i < Rows; i += Threads, row += Threads) {
+    if (row >= Rows) break;
+    T x = partial[0][row];
+#pragma unroll
+    for (int warp = 1; warp < Warps; warp++) x = M::of(x, partial[warp][row]);
+    partial[0][row] = x;
+  }
 }
 
 // prefix_combine: replaces each item's total with that of everything before it in the row: earlier items, then earlier

@@ -72,6 +72,9 @@ var spellings = map[op.Op]struct {
 	op.Le:        {floats: "$a <= $b", exact: true},
 }
 
+// bf16Helpers are for the operations that the hardware rounds to bf16 by itself.
+var bf16Helpers = map[op.Op]string{op.Add: "bf16_add", op.Sub: "bf16_sub", op.Mul: "bf16_mul"}
+
 var bitcasts = map[dtype.DType]string{
 	dtype.I32: "__float_as_int", dtype.F32: "__int_as_float", dtype.I64: "__double_as_longlong", dtype.F64: "__longlong_as_double",
 }
@@ -85,6 +88,8 @@ func apply(o op.Op, from, to dtype.DType, args []string) string {
 		return bitcasts[to] + "(" + args[0] + ")"
 	case o == op.Not && from == dtype.Bool:
 		return "!" + args[0]
+	case from == dtype.BF16 && bf16Helpers[o] != "":
+		return fmt.Sprintf("%s(%s, %s)", bf16Helpers[o], args[0], args[1])
 	}
 	s, listed := spellings[o]
 	text := s.floats

@@ -34,6 +34,23 @@ __device__ inline float bf16_round(float x) {
   return __uint_as_float(word);
 }
 
+// bf16_add, bf16_sub, bf16_mul: a bf16 in a register is a pair whose low half is 0, so one instruction on pairs does the
+// work and the rounding.
+#if __CUDA_ARCH__ >= 900
+#define BF16_OPERATION(name, sign) \
+  __device__ inline float bf16_##name(float a, float b) { \
+    unsigned word; \
+    asm(#name ".rn.bf16x2 %0, %1, %2;" : "=r"(word) : "r"(__float_as_uint(a)), "r"(__float_as_uint(b))); \
+    return __uint_as_float(word); \
+  }
+#else
+#define BF16_OPERATION(name, sign) \
+  __device__ inline float bf16_##name(float a, float b) { return bf16_round(a sign b); }
+#endif
+BF16_OPERATION(add, +)
+BF16_OPERATION(sub, -)
+BF16_OPERATION(mul, *)
+
 // maximum: NaN wins, and +0 is greater than -0.
 template <class T> __device__ inline T maximum(T a, T b) { return a > b ? a : b; }
 __device__ inline double maximum(double a, double b) {

@@ -18,11 +18,11 @@ func acrossName(v *kernel.Value) string      { return fmt.Sprintf("column_%v%d",
 func identity(v *kernel.Value) string { return literal(v.DType, v.Monoid.Identity(v.DType)) }
 
 // rowLane picks the current row from an array with an element for each of the thread's rows.
-func (g *generator) rowLane() string { return subscript("lane", g.rowLanes()) }
+func (g *generator) rowLane() string { return subscript("lane", g.RowLanes()) }
 
 // long reports whether v is an f32 sum of so many terms that a thread must keep its total in f64.
 func (g *generator) long(v *kernel.Value) bool {
-	return v.Monoid == op.Sum && v.DType == dtype.F32 && (!g.Resident || v.Kind == kernel.Scan)
+	return v.Monoid == op.Sum && v.DType == dtype.F32 && !g.Resident
 }
 
 // array declares an array whose elements all start as first.
@@ -36,15 +36,15 @@ func (g *generator) declareAccumulators(values []*kernel.Value) {
 		case v.Kind == kernel.Prefix:
 			g.array(ctype, accumulatorName(v), g.Items, identity(v))
 		case v.Kind == kernel.Reduce:
-			g.array(ctype, accumulatorName(v), g.rowLanes(), identity(v))
+			g.array(ctype, accumulatorName(v), g.RowLanes(), identity(v))
 			if g.long(v) {
-				g.array("double", fmt.Sprintf("total%d", v.ID), g.rowLanes(), "0")
+				g.array("double", fmt.Sprintf("total%d", v.ID), g.RowLanes(), "0")
 			}
 		case v.Kind == kernel.Scan && len(v.Args) == 1:
 			if g.long(v) {
 				ctype = "double"
 			}
-			g.array(ctype, accumulatorName(v), g.rowLanes(), identity(v))
+			g.array(ctype, accumulatorName(v), g.RowLanes(), identity(v))
 		}
 	}
 }
@@ -73,7 +73,7 @@ func (g *generator) fold(v *kernel.Value, accumulator, condition string) {
 func (g *generator) drainSums(values []*kernel.Value) {
 	for _, v := range only(values, kernel.Reduce) {
 		if sum := accumulatorName(v) + g.rowLane(); g.long(v) {
-			g.unrolled("lane", g.rowLanes(), func() { g.line("total%d%s += %s, %[3]s = 0;", v.ID, g.rowLane(), sum) })
+			g.unrolled("lane", g.RowLanes(), func() { g.line("total%d%s += %s, %[3]s = 0;", v.ID, g.rowLane(), sum) })
 		}
 	}
 }
@@ -107,7 +107,7 @@ func (g *generator) combine(values []*kernel.Value) {
 		if g.long(v) {
 			x = fmt.Sprintf("(float)total%d%s", v.ID, g.rowLane())
 		}
-		g.unrolled("lane", g.rowLanes(), func() {
+		g.unrolled("lane", g.RowLanes(), func() {
 			g.line("%s = warp_combine<%s, %d, %d>(%s);", g.name(v), monoids[v.Monoid], low, high, x)
 		})
 	}
@@ -182,14 +182,17 @@ func (g *generator) combineColumns(reductions []*kernel.Value, warps, perWarp in
 	}
 	g.line("__syncthreads();")
 	for _, v := range reductions {
-		g.unrolled("lane", g.Vector, func() {
-			g.line("%s = column_combine<%s>(shared%d, %s);", g.name(v), monoids[v.Monoid], v.ID, row)
-		})
+		g.line("columns_combine<%s, %d>(shared%d);", monoids[v.Monoid], g.Threads(), v.ID)
+	}
+	g.line("__syncthreads();")
+	for _, v := range reductions {
+		g.unrolled("lane", g.Vector, func() { g.line("%s = shared%d[0][%s];", g.name(v), v.ID, row) })
 	}
 }
 
 // declareAcross gives a thread an accumulator for each of its columns, which are the same in every row.
 func (g *generator) declareAcross(sums []*kernel.Value) {
+	g.line("%s band_begin = 0;", g.index)
 	for _, v := range sums {
 		g.line("%s %s[%d][%d];", inRegister(v.DType), acrossName(v), g.Items, g.Vector)
 		g.line("#pragma unroll")
@@ -197,12 +200,18 @@ func (g *generator) declareAcross(sums []*kernel.Value) {
 	}
 }
 
-// storeAcross writes the thread's column results into its slot's band. The columns are a whole number of vectors.
+// storeAcross writes the thread's column results into its slot's band.
 func (g *generator) storeAcross(sums []*kernel.Value) {
-	g.line("const %s end = stop, band = block * %d + slot;", g.index, g.RowThreads)
-	g.items("begin", func() {
+	g.line("const %s stop = %s, end = stop, band = block * %d + slot;", g.index, g.name(g.k.Cols), g.RowThreads)
+	g.items("band_begin", func() {
 		for _, v := range sums {
-			g.line("store(%s + band * end + first_col, %s%s);", g.buffer(v.N), acrossName(v), g.item())
+			if !g.Ragged {
+				g.line("store(%s + band * end + first_col, %s%s);", g.buffer(v.N), acrossName(v), g.item())
+				continue
+			}
+			g.unrolled("lane", g.Vector, func() {
+				g.line("if (%s) %s[band * end + first_col + lane] = %s;", g.real(), g.buffer(v.N), toMemory(v.DType, acrossName(v)+g.item()+g.lane()))
+			})
 		}
 	})
 }

@@ -72,35 +72,46 @@ func (g *generator) body() {
 	if g.Cluster > 1 {
 		g.line("cluster_arrive();")
 	}
-	switch sums := g.all(kernel.Across); {
-	case len(sums) > 0:
-		g.awaitCluster()
-		g.declareAcross(sums)
-		g.turns(g.name(g.k.BandRows))
-		g.storeAcross(sums)
-	case g.Staged > 0:
-		g.stageIn()
-		g.turns(fmt.Sprint(g.Staged))
-		g.stageOut()
-	default:
+	sums := g.all(kernel.Across)
+	if len(sums) == 0 {
 		g.clearBins()
-		g.row("block")
+		g.rowSet("block")
 		g.flushBins()
+		return
 	}
+	g.awaitCluster()
+	g.declareAcross(sums)
+	g.line("const %s blocks = gridDim.x / %d;", g.index, g.Cluster)
+	g.block(fmt.Sprintf("for (%s set = block, turn = 0; set * %d < %s; set += blocks, turn++)", g.index, g.setRows(), g.name(g.k.Rows)), func() {
+		g.rowSet("set")
+	})
+	g.storeAcross(sums)
 }
 
-// turns writes a loop in which the block takes one set of rows after another.
-func (g *generator) turns(count string) {
-	g.block(fmt.Sprintf("for (%s turn = 0; turn < %s; turn++)", g.index, count), func() {
-		g.row("(block * " + count + " + turn)")
+// setRows is the number of rows in a set, which is what a block takes at a time.
+func (g *generator) setRows() int { return g.BlockRows() * max(1, g.Staged) }
+
+func (g *generator) rowSet(set string) {
+	if g.Staged == 0 {
+		g.row(set)
+		return
+	}
+	g.stageIn(set)
+	g.block(fmt.Sprintf("for (int step = 0; step < %d; step++)", g.Staged), func() {
+		g.row(fmt.Sprintf("(%s * %d + step)", set, g.Staged))
 	})
+	g.stageOut()
 }
 
 // placeThread finds the thread's slot and place, and its block's rows and part.
 func (g *generator) placeThread() {
 	slot, place := fmt.Sprintf("threadIdx.x / %d", g.ColThreads), fmt.Sprintf("threadIdx.x %% %d", g.ColThreads)
-	if g.Lanes == kernel.AlongRows {
+	switch warpRows := warpSize / g.ColThreads; {
+	case g.Lanes == kernel.AlongRows:
 		slot, place = fmt.Sprintf("threadIdx.x %% %d", g.RowThreads), fmt.Sprintf("threadIdx.x / %d", g.RowThreads)
+	case g.Skewed && g.Split && warpRows > 1 && g.RowThreads >= warpRows*g.Vector:
+		// A warp's rows are a multiple of Vector apart. They then have one skew, and read the same lines of a transposed operand.
+		slot = fmt.Sprintf("%s %% %d * %d + threadIdx.x / %d", slot, warpRows, g.RowThreads/warpRows, warpSize)
 	}
 	block := "blockIdx.x"
 	if g.Cluster > 1 {
@@ -108,54 +119,74 @@ func (g *generator) placeThread() {
 		block += fmt.Sprintf(" / %d", g.Cluster)
 	}
 	g.line("const int slot = %s, place = %s;", slot, place)
-	cols, partCols := g.name(g.k.Cols), g.name(g.k.PartCols)
 	switch {
 	case !g.Split:
-		g.line("const %s block = %s, part = 0, begin = 0, stop = %s;", g.index, block, cols)
-		return
+		g.line("const %s block = %s, part = 0;", g.index, block)
 	case g.oneRow():
 		g.line("const %s block = 0, part = %s;", g.index, block)
+	case g.RowsFirst:
+		g.line("const unsigned blocks = (%s + %d) / %d;", g.name(g.k.Rows), g.BlockRows()-1, g.BlockRows())
+		g.line("const %s block = %s %% blocks, part = %[2]s / blocks;", g.index, block)
 	default:
-		g.line("const unsigned parts = (%s + %s - 1) / %[2]s;", cols, partCols)
+		cols := g.name(g.k.Cols)
+		if g.Skewed {
+			cols += fmt.Sprintf(" + %d", g.Vector-1)
+		}
+		g.line("const unsigned parts = (%s + %s - 1) / %[2]s;", cols, g.name(g.k.PartCols))
 		g.line("const %s block = %s / parts, part = %[2]s %% parts;", g.index, block)
 	}
-	g.line("const %s begin = part * %s, stop = minimum(begin + %[2]s, %s);", g.index, partCols, cols)
 }
 
 func (g *generator) oneRow() bool {
 	return g.k.Rows.Kind == kernel.Const && g.k.Rows.Bits == 1 && g.RowThreads == 1
 }
 
-// rowLanes is the number of rows that a thread has at once.
-func (g *generator) rowLanes() int { return g.BlockRows() / g.RowThreads }
-
-// row writes every phase for the rows that the block has on this turn.
-func (g *generator) row(turn string) {
+// row writes every phase for the rows that the block has at once, which are the nth such.
+func (g *generator) row(nth string) {
 	if g.oneRow() {
-		g.line("const %s first_row = 0, end = stop;", g.index)
+		g.line("const %s first_row = 0;", g.index)
 		g.line("const bool active = true, leader = place == 0;")
 	} else {
-		rows := g.name(g.k.Rows)
-		g.line("const %s my_row = (%s * %d + slot) * %d;", g.index, turn, g.RowThreads, g.rowLanes())
-		g.line("const bool active = my_row < %s, leader = place == 0;", rows)
-		g.line("const %s first_row = active ? my_row : 0, end = active ? stop : begin;", g.index)
+		active := "my_row < " + g.name(g.k.Rows)
+		if g.Idle > 0 {
+			active += fmt.Sprintf(" && slot < %d", g.BlockRows())
+		}
+		g.line("const %s my_row = (%s * %d + slot) * %d;", g.index, nth, g.RowThreads-g.Idle, g.RowLanes())
+		g.line("const bool active = %s, leader = place == 0;", active)
+		g.line("const %s first_row = active ? my_row : 0;", g.index)
 	}
-	start := "begin"
-	if g.Skewed {
-		start += fmt.Sprintf(" - (int)((unsigned)first_row * (unsigned)%s %% %d)", g.name(g.k.Cols), g.Vector)
-	}
-	if g.Chained {
-		g.declareChains()
-		g.block(fmt.Sprintf("for (%s start = %s; start < stop; start += %d)", g.index, start, g.ChunkCols()), g.phases)
+	g.rowWork(g.k.Phases[0].Row)
+	g.bounds()
+	if !g.Chained {
+		g.line("const %s start = begin;", g.index)
+		g.phases()
 		return
 	}
-	g.line("const %s start = %s;", g.index, start)
-	g.phases()
+	g.declareChains()
+	g.block(fmt.Sprintf("for (%s start = begin; start < stop; start += %d)", g.index, g.ChunkCols()), g.phases)
 }
 
+// bounds finds the columns of the part, from begin to stop. The thread's own end at end. A skew can make begin negative.
+func (g *generator) bounds() {
+	begin, stop := "0", g.name(g.k.Cols)
+	if g.Split {
+		begin, stop = "part * "+g.name(g.k.PartCols), fmt.Sprintf("minimum(begin + %s, %s)", g.name(g.k.PartCols), stop)
+	}
+	if g.Skewed {
+		begin += fmt.Sprintf(" - (%s & %d)", g.name(g.k.Skew), g.Vector-1)
+	}
+	g.line("const %s begin = %s, stop = %s, end = active ? stop : begin;", g.index, begin, stop)
+	if g.Skewed && g.k.Has(kernel.Across) {
+		g.line("if (turn == 0) band_begin = begin;")
+	}
+}
+
+// phases writes all that follows the first phase's work for the row.
 func (g *generator) phases() {
 	for i, phase := range g.k.Phases {
-		g.rowWork(phase.Row)
+		if i > 0 {
+			g.rowWork(phase.Row)
+		}
 		g.sweep(phase.Sweep, i)
 		g.combine(phase.Sweep)
 	}
@@ -166,7 +197,7 @@ func (g *generator) rowWork(values []*kernel.Value) {
 	if len(values) == 0 {
 		return
 	}
-	if g.rowLanes() == 1 {
+	if g.RowLanes() == 1 {
 		g.values(values, "active", "leader")
 		return
 	}

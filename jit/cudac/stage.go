@@ -23,10 +23,10 @@ func (g *generator) tiled(kinds ...kernel.Kind) []int {
 	return buffers
 }
 
-func (g *generator) stageIn() {
-	rows := g.Staged * g.RowThreads
-	g.line("const %s tile_start = block * %d * stop;", g.index, rows)
-	g.line("const int tile_size = minimum<%s>(%s - block * %d, %[3]d) * stop;", g.index, g.name(g.k.Rows), rows)
+func (g *generator) stageIn(set string) {
+	rows, cols := g.setRows(), g.name(g.k.Cols)
+	g.line("const %s tile_start = %s * %d * %s;", g.index, set, rows, cols)
+	g.line("const int tile_size = minimum<%s>(%s - %s * %d, %[4]d) * %s;", g.index, g.name(g.k.Rows), set, rows, cols)
 	for _, n := range g.tiled(kernel.Load, kernel.Store) {
 		g.line("__shared__ Tile<%s, %d> %s;", inMemory(g.k.Buffers[n].DType), rows*g.ChunkCols(), tileName(n))
 	}
@@ -37,6 +37,9 @@ func (g *generator) stageIn() {
 func (g *generator) stageOut() {
 	g.line("__syncthreads();")
 	g.copyTiles("drain", kernel.Store)
+	if g.k.Has(kernel.Across) {
+		g.line("__syncthreads();") // the tiles are about to be filled again
+	}
 }
 
 func (g *generator) copyTiles(method string, kind kernel.Kind) {

@@ -16,9 +16,9 @@ func (g *generator) lane() string { return subscript("lane", g.Vector) }
 func (g *generator) real() string {
 	switch {
 	case g.Skewed:
-		return "within(first_col + lane - begin, end - begin)"
+		return "within(first_col + lane, stop)"
 	case g.Ragged:
-		return "first_col + lane < end"
+		return "first_col + lane < stop"
 	}
 	return ""
 }
@@ -34,9 +34,12 @@ func (g *generator) sweep(values []*kernel.Value, phase int) {
 		g.chunk(values, phase, "start")
 		return
 	}
-	g.block(fmt.Sprintf("for (%s chunk = start; chunk < end; chunk += %d)", g.index, g.ChunkCols()), func() {
+	g.block(fmt.Sprintf("for (%s chunk = start; chunk < stop; chunk += %d)", g.index, g.ChunkCols()), func() {
 		g.chunk(values, phase, "chunk")
 		g.drainSums(values)
+		if g.Lockstep {
+			g.line("__syncthreads();")
+		}
 	})
 }
 
@@ -98,9 +101,20 @@ func (g *generator) items(start string, body func()) {
 	if width := g.ChunkCols() / g.Items / threads; width > 1 {
 		offset += fmt.Sprintf(" * %d", width)
 	}
-	g.unrolled("item", g.Items, func() {
-		g.block(fmt.Sprintf("if (const %s first_col = %s + %s; first_col < end)", g.index, start, offset), body)
-	})
+	each := func(guard string) {
+		g.unrolled("item", g.Items, func() {
+			g.block(fmt.Sprintf("if (const %s first_col = %s + %s; %s)", g.index, start, offset, guard), body)
+		})
+	}
+	switch {
+	case !g.Unguarded: // the compiler then keeps only as many loads in flight as it has predicate registers
+		each("first_col < end")
+	case g.Resident && !g.Split:
+		g.block("if (active)", func() { each(fmt.Sprintf("item < %d || first_col < stop", g.Items-1)) })
+	default:
+		g.block(fmt.Sprintf("if (%s + %d <= end)", start, g.ChunkCols()), func() { each("true") })
+		g.block("else", func() { each("first_col < end") })
+	}
 }
 
 // lanes writes values for each lane of a vector, and then the stores that take the whole vector at once.
@@ -123,7 +137,7 @@ func (g *generator) lanes(values []*kernel.Value, real, writes string, after fun
 		if v.Kind == kernel.Atomic {
 			format = "atomic_add_vector(%s + at%d, out%[2]d)"
 		} else if g.Ragged {
-			format = "store_lanes(%s + at%d, out%[2]d, begin - first_col, end - first_col)"
+			format = "store_lanes(%s + at%d, out%[2]d, -first_col, stop - first_col)"
 		}
 		g.line("%s;", when(fmt.Sprintf(format, g.buffer(v.N), v.ID), writes))
 	}

@@ -88,6 +88,8 @@ func (g *generator) scalarLoad(v *kernel.Value, real string) string {
 	text := g.element(v)
 	if len(v.Args) > 1 {
 		real = fmt.Sprintf("within(%s, %s)", g.name(v.Args[0]), g.name(v.Args[1]))
+	} else if v.Args[0].Kind == kernel.Rem {
+		real = "" // it is in range in any lane
 	}
 	if real == "" {
 		return text

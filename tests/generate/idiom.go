@@ -53,6 +53,29 @@ var Idioms = []Idiom{
 		flat := b.Reshape(x, array.Shape{x.Size()})
 		return []*graph.Node{b.Scatter(op.Sum, b.Fill(x.DType, x.Shape[:1], 0), b.places(x.Size(), x.Shape[0]), flat, 0)}
 	}},
+	{"softmaxes", func(b *builder, x *graph.Node) (results []*graph.Node) {
+		x = b.Cast(x, x.DType.Working())
+		for axis := range 2 {
+			e := b.Map(op.Exp, b.Map(op.Sub, x, b.spread(op.Max, x, axis)))
+			results = append(results, b.Map(op.Div, e, b.Broadcast(b.SumExp(e, []int{axis}), x.Shape)))
+		}
+		return results
+	}},
+	{"windows", func(b *builder, x *graph.Node) []*graph.Node {
+		inner := graph.Along(x.Shape, 1, graph.Span{Start: min(3, x.Shape[1]-1), Step: 1, Size: max(x.Shape[1]-3, 1)})
+		part := b.Slice(x, inner)
+		return []*graph.Node{b.Map(op.Sub, part, b.spread(op.Max, part, 1)), b.Map(op.Neg, b.Scan(op.Max, part, 1)), b.Reduce(op.Min, part, []int{0})}
+	}},
+	{"batches", func(b *builder, x *graph.Node) []*graph.Node {
+		batches := min(3, x.Shape[0])
+		rows := x.Shape[0] / batches
+		x = b.Range(x, 0, 0, batches*rows)
+		cube := b.Reshape(x, array.Shape{batches, rows, x.Shape[1]})
+		channels := b.Reshape(x, array.Shape{rows, batches, x.Shape[1]})
+		return []*graph.Node{
+			b.Reduce(op.Sum, cube, []int{1}), b.Reduce(op.ArgMax, cube, []int{1}), b.Scan(op.Sum, cube, 1), b.Reduce(op.Sum, channels, []int{0, 2}),
+		}
+	}},
 	{"scans", func(b *builder, x *graph.Node) []*graph.Node {
 		return []*graph.Node{b.Scan(op.Sum, x, 1), b.Scan(op.Sum, x, 0)}
 	}},

@@ -156,6 +156,11 @@ func (e *Expr) only() *Atom {
 // Within reports whether e always lies in [0, limit).
 func (e *Expr) Within(limit int) bool { return e.Min >= 0 && e.Max < limit }
 
+// Uses reports whether e has a variable with a meaning that matches.
+func (e *Expr) Uses(matches func(meaning any) bool) bool {
+	return slices.ContainsFunc(e.Terms, func(t Term) bool { return t.Of == nil && matches(t.Meaning) || t.Of != nil && t.Of.Uses(matches) })
+}
+
 // Eval computes e, given the value of each variable by its meaning.
 func (e *Expr) Eval(variable func(meaning any) int) int {
 	sum := e.Const

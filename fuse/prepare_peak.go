@@ -1,0 +1,105 @@
+package fuse
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/array"
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/op"
+)
+
+// A relative is a reduction that reads a Max or Min of the same elements, its peak. That would take two passes over a
+// row that is too long to hold. But each part of the row can use its own peak, if the last step then makes up for it.
+type relative struct {
+	peak *graph.Node
+	// rebase turns the parts' results, given their peaks, into what they would be with another peak.
+	rebase func(results, peaks, peak *graph.Node) *graph.Node
+}
+
+// holds reports whether a second sweep over x, along some axes, costs no second pass over memory that a relative would save.
+func (p *preparer) holds(x *graph.Node, axes []int) bool {
+	return !p.target.GPU || p.isTable(x) || staysHeld(p.target, newFrame(x.Shape, axes), storedSize(x))
+}
+
+// storedSize is the size of the elements that x is converted from, or else its own.
+func storedSize(x *graph.Node) int {
+	if x = x.Base(); x.Is(op.Cast) {
+		return min(x.DType.Size(), x.Args[0].DType.Size())
+	}
+	return x.DType.Size()
+}
+
+// sumExp rewrites a graph.SumExp of e over long rows as a relative. Otherwise it returns nil.
+func (p *preparer) sumExp(e *graph.Node, axes []int) *graph.Node {
+	if !e.Is(op.Exp) || !e.Args[0].Is(op.Sub) || p.holds(e.Args[0].Args[0], axes) {
+		return nil // a stored array has taken the place of one of them
+	}
+	x, shift := e.Args[0].Args[0], e.Args[0].Args[1]
+	peak := p.Reduce(op.Max, x, axes)
+	// Measured from an infinite peak, everything would be NaN. The last factor brings that back if the shift asks for it.
+	below := func(x, peak *graph.Node) *graph.Node {
+		isFinite := p.Map(op.Lt, p.Map(op.Abs, peak), p.Like(peak, math.Inf(1)))
+		return p.Map(op.Exp, p.Map(op.Sub, x, p.Map(op.Select, isFinite, peak, p.Like(peak, 0))))
+	}
+	total := p.Reduce(op.Sum, below(x, p.Broadcast(peak, x.Shape)), axes)
+	p.relatives[total] = relative{peak, func(totals, peaks, peak *graph.Node) *graph.Node {
+		return p.Map(op.Mul, totals, below(peaks, peak))
+	}}
+	return p.Map(op.Mul, total, p.Map(op.Exp, p.Map(op.Sub, peak, p.Slice(shift, graph.Whole(peak.Shape)))))
+}
+
+// argExtreme finds the position of the first extreme. Where a value and its position fit 64 bits together, that is
+// one Max. Wider values take two reductions: the extreme, and then the least position that has it. So do narrow ones
+// on a GPU, which would take longer to make their keys than to read them.
+func (p *preparer) argExtreme(m op.Monoid, x *graph.Node, axes []int, shape array.Shape) *graph.Node {
+	along := slices.Repeat([]int{1}, x.Rank())
+	for _, axis := range axes {
+		along[axis] = x.Shape[axis]
+	}
+	count := x.Size() / shape.Size()
+	position := p.Broadcast(p.Reshape(p.Iota(count), along), x.Shape)
+	isNarrow := p.target.GPU && x.DType.Size() <= 2 && x.Size() >= minStagedSize && count > maxUnrolledAxis && !p.isTable(x)
+	if x.DType.Size() <= 4 && count <= math.MaxUint32 && !isNarrow {
+		rank := p.Cast(p.rank(x, m == op.ArgMin), dtype.I64)
+		key := p.Map(op.Or, p.Map(op.Shl, rank, p.integer(rank, 32)), p.Map(op.Xor, position, p.integer(position, math.MaxUint32)))
+		best := p.reduce(op.Max, key, axes, false)
+		return p.Map(op.And, p.Map(op.Not, best), p.integer(best, math.MaxUint32))
+	}
+	extreme := op.Max
+	if m == op.ArgMin {
+		extreme = op.Min
+	}
+	if count <= math.MaxInt32 {
+		position = p.Cast(position, dtype.I32)
+	}
+	ifPeak := func(position, x, peak *graph.Node) *graph.Node {
+		found := p.Map(op.Or, p.Map(op.Eq, x, peak), p.Map(op.Ne, x, x))
+		return p.Map(op.Select, found, position, p.Fill(position.DType, position.Shape, op.Min.Identity(position.DType)))
+	}
+	peak := p.reduce(extreme, x, axes, false)
+	first := p.reduce(op.Min, ifPeak(position, x, p.Broadcast(peak, x.Shape)), axes, false)
+	if f := newFrame(x.Shape, axes); p.target.GPU && (!p.holds(x, axes) || f.cols > 2*maxBlockRow) && peak.Kind == graph.Reduce && first.Kind == graph.Reduce {
+		p.relatives[first] = relative{peak, ifPeak}
+	}
+	return p.Cast(first, dtype.I64)
+}
+
+// rank maps x to i32s that are in the same order, or the opposite one. Both zeros are equal, and NaN is greatest.
+func (p *preparer) rank(x *graph.Node, opposite bool) *graph.Node {
+	if !x.DType.IsFloat() {
+		if x = p.Cast(x, dtype.I32); opposite {
+			return p.Map(op.Not, x)
+		}
+		return x
+	}
+	x, sign := p.Cast(x, dtype.F32), op.Add
+	if opposite {
+		sign = op.Sub
+	}
+	bits := p.Bitcast(p.Map(sign, p.Like(x, 0), x), dtype.I32)
+	top := p.integer(bits, math.MaxInt32)
+	ordered := p.Map(op.Xor, bits, p.Map(op.And, p.Map(op.Shr, bits, p.integer(bits, 31)), top))
+	return p.Map(op.Select, p.Map(op.Ne, x, x), top, ordered)
+}
