@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tdsl/tdsl"
+	_ "github.com/tdsl/tdsl/tests/strict"
 )
 
 // The tests run on the device that TDSL_DEVICE names, or else on the CPU.

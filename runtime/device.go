@@ -3,6 +3,7 @@ package runtime
 import (
 	"errors"
 	"io"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -16,7 +17,7 @@ type Device struct {
 	description
 	machine  machine
 	pool     *pool
-	strict   bool
+	strict   bool     // poison memory as it is handed out, and verify what each launch claims about its buffers
 	profile  *profile // nil unless asked for
 	progress func(label string, turn, count int)
 
@@ -32,7 +33,7 @@ type Device struct {
 var ErrClosed = errors.New("the device or program is closed")
 
 func newDevice(m machine, options Options) *Device {
-	d := &Device{description: m.describe(), machine: m, strict: strict()}
+	d := &Device{description: m.describe(), machine: m, strict: os.Getenv("TDSL_STRICT") == "1"}
 	d.target.Deterministic = options.Deterministic
 	limit := d.memory
 	if options.Memory != 0 {

@@ -16,6 +16,7 @@ import (
 	"github.com/tdsl/tdsl/internal/op"
 	"github.com/tdsl/tdsl/internal/plan"
 	"github.com/tdsl/tdsl/tests/emulator"
+	_ "github.com/tdsl/tdsl/tests/strict"
 )
 
 func onRealGPU() bool {

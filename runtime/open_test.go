@@ -27,11 +27,12 @@ func TestDeviceNames(t *testing.T) {
 	require.ErrorContains(t, err, "negative")
 }
 
-func TestStrictInTests(t *testing.T) {
-	t.Setenv("TDSL_STRICT", "")
-	require.Equal(t, flag.Lookup("test.bench").Value.String() == "", strict())
-	t.Setenv("TDSL_STRICT", "0")
-	require.False(t, strict())
+func TestStrictOnlyWhenAsked(t *testing.T) {
+	require.True(t, os.Getenv("TDSL_STRICT") != "" || flag.Lookup("test.bench").Value.String() != "", "package strict asks")
+	for setting, want := range map[string]bool{"": false, "0": false, "1": true} {
+		t.Setenv("TDSL_STRICT", setting)
+		require.Equal(t, want, open(t, Options{Device: "cpu"}).strict, setting)
+	}
 }
 
 // refused checks that cuda fails with a message, and that auto uses the CPU, and returns auto's warning.

@@ -14,13 +14,11 @@ package runtime
 import (
 	"cmp"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/tdsl/tdsl/internal/kernel"
@@ -127,14 +125,4 @@ func gpuOrdinal(name string) (ordinal int, ok bool) {
 	digits, ok := strings.CutPrefix(name, "cuda:")
 	n, err := strconv.ParseUint(digits, 10, 16)
 	return int(n), ok && err == nil
-}
-
-// strict reports whether to poison memory as it is handed out, and to verify what each launch claims about its buffers.
-// That is so in tests, but not among benchmarks, and TDSL_STRICT=1 or 0 overrides it.
-func strict() bool {
-	if on, err := strconv.ParseBool(os.Getenv("TDSL_STRICT")); err == nil {
-		return on
-	}
-	benchmarks := flag.Lookup("test.bench")
-	return testing.Testing() && (benchmarks == nil || benchmarks.Value.String() == "")
 }

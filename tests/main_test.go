@@ -19,6 +19,7 @@ import (
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/runtime"
 	"github.com/tdsl/tdsl/tests/generate"
+	_ "github.com/tdsl/tdsl/tests/strict"
 )
 
 // The settings are variables and not flags, so that they reach a test that runs again on the emulator.

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tdsl/tdsl/lang"
+	_ "github.com/tdsl/tdsl/tests/strict"
 )
 
 // TestMain puts a command named tdsl on the PATH: this test binary, running main.

@@ -35,13 +35,15 @@ func run(t *testing.T, folder, program string, args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
-func TestItLinksNoTerminalOrPlotLibrary(t *testing.T) {
+func TestItLinksNoTerminalPlotOrTestLibrary(t *testing.T) {
 	need(t, "go")
 	packages := run(t, ".", "go", "list", "-deps", ".")
 	require.Contains(t, packages, module+"/lang")
 	for _, unwanted := range []string{"/cmd/", "readline", "kong", "x/term", "asciigraph", "gonum.org/v1/plot", "x/image", "testify"} {
 		require.NotContains(t, packages, unwanted)
 	}
+	require.NotContains(t, strings.Fields(packages), "testing")
+	require.NotContains(t, strings.Fields(packages), "flag")
 }
 
 // fileURL spells a path as a URL, on Windows too.

@@ -13,6 +13,7 @@ import (
 	"github.com/tdsl/tdsl/internal/plan"
 	"github.com/tdsl/tdsl/runtime"
 	"github.com/tdsl/tdsl/tests/emulator"
+	_ "github.com/tdsl/tdsl/tests/strict"
 )
 
 func hasRealGPU() bool {
