@@ -11,6 +11,7 @@ import (
 
 	"github.com/tdsl/tdsl/internal/backend"
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // These run on the device that TDSL_DEVICE names, or else on the CPU.
@@ -46,14 +47,14 @@ func BenchmarkCopy(b *testing.B) {
 	d := open(b, Options{})
 	for _, size := range []int{256, 256 << 20} {
 		data := noise(size)
-		b.Run("upload "+byteSize(size), func(b *testing.B) {
+		b.Run("upload "+sizes.Bytes(size), func(b *testing.B) {
 			b.SetBytes(int64(size))
 			for b.Loop() {
 				uploadBytes(b, d, data).Release()
 				require.NoError(b, d.Sync())
 			}
 		})
-		b.Run("download "+byteSize(size), func(b *testing.B) {
+		b.Run("download "+sizes.Bytes(size), func(b *testing.B) {
 			b.SetBytes(int64(size))
 			from := uploadBytes(b, d, data)
 			defer from.Release()

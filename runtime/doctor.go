@@ -3,6 +3,7 @@ package runtime
 import (
 	"fmt"
 
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/nvrtc"
 	"github.com/tdsl/tdsl/runtime/cuda"
 )
@@ -63,7 +64,7 @@ func diagnoseGPUs(driver *cuda.Driver) (findings []Finding, arch int) {
 		if arch == 0 {
 			arch = d.Arch
 		}
-		detail := fmt.Sprintf("cuda:%d is %s, sm_%d, %d multiprocessors, %s", ordinal, d.Name, d.Arch, d.Multiprocessors, byteSize(d.Memory))
+		detail := fmt.Sprintf("cuda:%d is %s, sm_%d, %d multiprocessors, %s", ordinal, d.Name, d.Arch, d.Multiprocessors, sizes.Bytes(d.Memory))
 		findings = append(findings, Finding{Name: "GPU", Found: true, Detail: detail})
 	}
 	return findings, arch

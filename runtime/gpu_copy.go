@@ -4,6 +4,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/runtime/cuda"
 )
 
@@ -93,7 +94,7 @@ func (g *gpu) staged(s span, transfer func([]chunk) error) (err error) {
 	if s.size <= smallCopy {
 		from = &g.small
 	}
-	chunks, sound := make([]chunk, (s.size+from.size-1)/from.size), false
+	chunks, sound := make([]chunk, sizes.CeilDiv(s.size, from.size)), false
 	for i := range chunks {
 		var st *stager
 		if i >= 2 {

@@ -15,6 +15,7 @@ import (
 	"github.com/tdsl/tdsl/internal/kernel"
 	"github.com/tdsl/tdsl/internal/op"
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/tests/emulator"
 	_ "github.com/tdsl/tdsl/tests/strict"
 )
@@ -132,7 +133,7 @@ func (b *builder) buffer(class plan.Class, size int) plan.BufferID {
 		b.Outputs = append(b.Outputs, id)
 	case plan.Temp:
 		buffer.Offset = b.Arena
-		b.Arena += roundUp(size, plan.Alignment)
+		b.Arena += sizes.RoundUp(size, plan.Alignment)
 	}
 	b.Buffers = append(b.Buffers, buffer)
 	return id

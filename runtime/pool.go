@@ -10,6 +10,7 @@ import (
 
 	"github.com/tdsl/tdsl/internal/backend"
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // An allocator is where a pool gets its memory.
@@ -63,13 +64,11 @@ func newPool(system allocator, device string, limit int) *pool {
 	return &pool{system: system, device: device, limit: limit, blocks: map[*block]struct{}{}, idle: map[int]*shelf{}}
 }
 
-func roundUp(size, step int) int { return (size + step - 1) / step * step }
-
-// sizes gives the least block that holds size bytes, and the size of its class.
-func sizes(size int) (tight, class int) {
-	tight = roundUp(max(size, 1), plan.Alignment)
+// blockSizes gives the least block that holds size bytes, and the size of its class.
+func blockSizes(size int) (tight, class int) {
+	tight = sizes.RoundUp(max(size, 1), plan.Alignment)
 	step := 1 << (bits.Len(uint(tight)) - 1) / classesPerDoubling
-	return tight, roundUp(tight, min(step, coarsestClass))
+	return tight, sizes.RoundUp(tight, min(step, coarsestClass))
 }
 
 // get returns a block of at least size bytes. Each attempt after the first costs more than the one before.
@@ -100,7 +99,7 @@ func (p *pool) get(size int) (*block, error) {
 }
 
 func (p *pool) reuse(size int) *block {
-	tight, class := sizes(size)
+	tight, class := blockSizes(size)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, blockSize := range [...]int{class, tight} {
@@ -128,7 +127,7 @@ func (p *pool) lend(b *block, size int) *block {
 // grow asks the system for a block. It rounds up to the class only if generous, and while memory is plentiful.
 func (p *pool) grow(size int, generous bool) (*block, error) {
 	counts := p.stats()
-	blockSize, class := sizes(size)
+	blockSize, class := blockSizes(size)
 	if generous && counts.LiveBytes+class <= p.limit/2 {
 		blockSize = class
 	}
@@ -254,13 +253,5 @@ func (p *pool) outOfMemory(size int) error {
 
 func (e *OutOfMemoryError) Error() string {
 	return fmt.Sprintf("out of memory on %s: %s requested, with %s live and %s reserved; the limit is %s",
-		e.Device, byteSize(e.Requested), byteSize(e.Live), byteSize(e.Reserved), byteSize(e.Limit))
-}
-
-func byteSize(n int) string {
-	if n < 1024 {
-		return fmt.Sprintf("%d B", n)
-	}
-	power := (bits.Len(uint(n)) - 1) / 10
-	return fmt.Sprintf("%.4g %ciB", float64(n)/float64(int(1)<<(10*power)), "KMGTPE"[power-1])
+		e.Device, sizes.Bytes(e.Requested), sizes.Bytes(e.Live), sizes.Bytes(e.Reserved), sizes.Bytes(e.Limit))
 }

@@ -25,10 +25,10 @@ func (*ledger) trim()         {}
 
 func TestSizeClassesWasteLittle(t *testing.T) {
 	for size := 0; size < 1<<40; size += size/37 + 1 {
-		tight, class := sizes(size)
+		tight, class := blockSizes(size)
 		require.True(t, size <= tight && tight <= class && class%plan.Alignment == 0, "%d", size)
 		require.LessOrEqual(t, class-size, plan.Alignment+min(tight/classesPerDoubling, coarsestClass))
-		_, again := sizes(class)
+		_, again := blockSizes(class)
 		require.Equal(t, class, again)
 	}
 }
@@ -73,10 +73,4 @@ func TestPoolNeverLendsABlockTwice(t *testing.T) {
 	}
 	p.close()
 	require.Zero(t, system.reserved)
-}
-
-func TestByteSize(t *testing.T) {
-	for n, want := range map[int]string{0: "0 B", 1023: "1023 B", 1536: "1.5 KiB", 1023 << 20: "1023 MiB", 1 << 62: "4 EiB"} {
-		require.Equal(t, want, byteSize(n))
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tdsl/tdsl/internal/backend"
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // A frame is the state of one run. It outlives the run, because its actions are costly to build: they point into its
@@ -162,7 +163,7 @@ func (f *frame) allocate() (err error) {
 		}
 	}
 	var arena span
-	spareStart := roundUp(f.plan.Arena, plan.Alignment)
+	spareStart := sizes.RoundUp(f.plan.Arena, plan.Alignment)
 	if size := spareStart + f.scratch; size != 0 {
 		if arena, err = f.temporary(size); err != nil {
 			return err

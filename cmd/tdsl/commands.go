@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/lang"
 )
 
@@ -168,7 +169,7 @@ func (r *repl) memory(in input) error {
 		}
 	}
 	stats := r.engine.Stats()
-	fmt.Printf("%v live, %v at the peak, %v reserved\n", byteSize(stats.LiveBytes), byteSize(stats.PeakBytes), byteSize(stats.ReservedBytes))
+	fmt.Printf("%s live, %s at the peak, %s reserved\n", sizes.Bytes(stats.LiveBytes), sizes.Bytes(stats.PeakBytes), sizes.Bytes(stats.ReservedBytes))
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/jit/cache"
 	"github.com/tdsl/tdsl/lang"
 )
@@ -69,9 +70,9 @@ func (c *cacheCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	held := fmt.Sprintf("%s, %v", counted(usage.Entries, "kernel"), byteSize(usage.Bytes))
+	held := fmt.Sprintf("%s, %v", counted(usage.Entries, "kernel"), sizes.Bytes(int(usage.Bytes)))
 	if c.Action == "show" && !c.Clear {
-		fmt.Printf("%s\n%s of at most %v\n", disk.Dir(), held, byteSize(usage.Limit))
+		fmt.Printf("%s\n%s of at most %v\n", disk.Dir(), held, sizes.Bytes(int(usage.Limit)))
 		return nil
 	}
 	if err := disk.Clear(); err != nil {

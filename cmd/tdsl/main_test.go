@@ -71,7 +71,6 @@ func TestSizes(t *testing.T) {
 	for _, text := range []string{"", "0", "-1G", "G", "1GG", "1X", "nan", "1e30"} {
 		assert.Error(t, new(byteSize).UnmarshalText([]byte(text)), text)
 	}
-	assert.Equal(t, "1.5 GiB", byteSize(3<<29).String())
 	assert.Equal(t, "1.23ms", brief(1234567*time.Nanosecond))
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tdsl/tdsl/lang"
+	"github.com/tdsl/tdsl/lang/syntax"
 )
 
 // startCmd is tdsl with no command: the REPL, or a script.
@@ -93,7 +94,6 @@ func parseArgs(pairs []string) (map[string]string, error) {
 
 // readScript gives a script's text, and its name for messages.
 func readScript(path string) (name, text string, err error) {
-	const enough = 16<<20 + 1 // for the parser to refuse as too long
 	name, file := "<stdin>", os.Stdin
 	if path != "-" {
 		name = path
@@ -102,7 +102,7 @@ func readScript(path string) (name, text string, err error) {
 		}
 		defer file.Close()
 	}
-	content, err := io.ReadAll(io.LimitReader(file, enough))
+	content, err := io.ReadAll(io.LimitReader(file, syntax.MaxSource+1)) // enough for the parser to refuse
 	if err != nil {
 		return "", "", unreadable(name, err)
 	}

@@ -31,14 +31,6 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (s byteSize) String() string {
-	if s < 1024 {
-		return fmt.Sprintf("%d B", int(s))
-	}
-	power := min(len(prefixes), int(math.Log2(float64(s)))/10)
-	return fmt.Sprintf("%.1f %ciB", float64(s)/math.Pow(1024, float64(power)), prefixes[power-1])
-}
-
 // brief rounds a duration to three digits.
 func brief(d time.Duration) string {
 	unit := time.Nanosecond

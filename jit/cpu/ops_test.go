@@ -14,6 +14,7 @@ import (
 	"github.com/tdsl/tdsl/internal/kernel"
 	"github.com/tdsl/tdsl/internal/op"
 	"github.com/tdsl/tdsl/internal/reference"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 var samples = flag.Int("samples", 3000, "how many random arguments each operation is tried on")
@@ -32,7 +33,7 @@ var edges = []float64{
 func arguments(d dtype.DType, operand int) *array.Array {
 	random, n := rand.New(rand.NewPCG(uint64(d), uint64(operand))), 2*len(edges)
 	edge := func(i int) float64 { return edges[i%n/2] * float64(1-i%2*2) }
-	a := array.New(d, array.Shape{roundUp(n*n+*samples, rowLength)})
+	a := array.New(d, array.Shape{sizes.RoundUp(n*n+*samples, rowLength)})
 	for i := range n * n {
 		a.Set(i, d.FromFloat(edge([]int{i, i / n, i + i/n}[operand])))
 	}

@@ -3,6 +3,7 @@ package cpu
 import (
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/jit/cpu/internal/cores"
 	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
 )
@@ -97,7 +98,7 @@ func (f *profile) cut(d kernel.Domain, boxes int) grid {
 	if f.Cuttable {
 		g.boxCols = d.Cols
 	}
-	switch down := pieces(boxes, pieces(d.Cols, g.boxCols)); {
+	switch down := sizes.CeilDiv(boxes, sizes.CeilDiv(d.Cols, g.boxCols)); {
 	case f.Queued:
 		g.boxRows, g.boxCols, boxes = 1, min(d.Cols, queuedCols), 1
 	case f.Tiled:
@@ -108,16 +109,16 @@ func (f *profile) cut(d kernel.Domain, boxes int) grid {
 		g.boxRows = 1
 	case f.ordered:
 	case !f.AlongRows:
-		g.boxRows = pieces(d.Rows, down)
+		g.boxRows = sizes.CeilDiv(d.Rows, down)
 	case d.Parts() > 1:
-		g.boxRows = roundUp(pieces(d.Rows, down), f.Width)
+		g.boxRows = sizes.RoundUp(sizes.CeilDiv(d.Rows, down), f.Width)
 	default:
 		g.boxRows = f.lanesEach(d.Rows, down)
 	}
-	if across := boxes / pieces(d.Rows, g.boxRows); f.Cuttable && across > 1 {
+	if across := boxes / sizes.CeilDiv(d.Rows, g.boxRows); f.Cuttable && across > 1 {
 		g.boxCols = f.lanesEach(d.Cols, across)
 	}
-	g.across = pieces(d.Cols, g.boxCols)
+	g.across = sizes.CeilDiv(d.Cols, g.boxCols)
 	return g
 }
 
@@ -126,10 +127,10 @@ func (f *profile) lanesEach(lanes, boxes int) int {
 	if boxes == 1 {
 		return lanes
 	}
-	return roundUp(pieces(lanes, boxes), min(f.Width, roundUp(pieces(lanes, cores.Count()), leastLanes)))
+	return sizes.RoundUp(sizes.CeilDiv(lanes, boxes), min(f.Width, sizes.RoundUp(sizes.CeilDiv(lanes, cores.Count()), leastLanes)))
 }
 
-func (g *grid) boxes() int { return pieces(g.Rows, g.boxRows) * g.across }
+func (g *grid) boxes() int { return sizes.CeilDiv(g.Rows, g.boxRows) * g.across }
 
 func (g *grid) box(i int) lanes.Box {
 	band, part := i/g.across, i%g.across
@@ -139,6 +140,3 @@ func (g *grid) box(i int) lanes.Box {
 		Part: int64(part), Band: int64(band),
 	}
 }
-
-func pieces(extent, size int) int  { return (extent + size - 1) / size }
-func roundUp(extent, size int) int { return pieces(extent, size) * size }

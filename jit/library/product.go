@@ -5,6 +5,7 @@ import (
 
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // A tiling is a block of side × side threads, each with squares × squares squares of 4 × 4 sums.
@@ -28,7 +29,7 @@ func (t tiling) threads() int { return t.side * t.side }
 func (t tiling) extent() int  { return t.side * t.squares * 4 }
 
 func (t tiling) tiles(p *plan.Product) int {
-	return p.Batch * ceilDiv(p.M, t.extent()) * ceilDiv(p.N, t.extent())
+	return p.Batch * sizes.CeilDiv(p.M, t.extent()) * sizes.CeilDiv(p.N, t.extent())
 }
 
 // area counts the sums that the tiles compute, those beyond the edges included.
@@ -41,7 +42,7 @@ func chooseTiling(p *plan.Product, target plan.Target) tiling {
 	if p.DType == dtype.F64 {
 		large = doubleTiles
 	}
-	if large.area(p) >= 2*smallTiles.area(p) || large.tiles(p)*ceilDiv(p.K, shortestStretch) < target.Multiprocessors {
+	if large.area(p) >= 2*smallTiles.area(p) || large.tiles(p)*sizes.CeilDiv(p.K, shortestStretch) < target.Multiprocessors {
 		return smallTiles
 	}
 	return large
@@ -50,7 +51,7 @@ func chooseTiling(p *plan.Product, target plan.Target) tiling {
 // chooseStretch cuts the inner axis into as many stretches as the device has room for at once.
 func chooseStretch(p *plan.Product, t tiling, target plan.Target) int {
 	room := target.Multiprocessors * residentThreads / t.threads()
-	stretch := roundUp(ceilDiv(p.K, max(room/t.tiles(p), 1)), depth)
+	stretch := sizes.RoundUp(sizes.CeilDiv(p.K, max(room/t.tiles(p), 1)), depth)
 	return min(max(stretch, shortestStretch), longestStretch)
 }
 
@@ -64,7 +65,7 @@ func Product(p *plan.Product, target plan.Target) Recipe {
 	types := file("floats") + fmt.Sprintf("\ntypedef %v Element;\ntypedef %v Real;\n", p.DType, p.DType.Working())
 	t := chooseTiling(p, target)
 	stretch := chooseStretch(p, t, target)
-	stretches := max(ceilDiv(p.K, stretch), 1)
+	stretches := max(sizes.CeilDiv(p.K, stretch), 1)
 	c, partials := buffer(p.C, 0), absent
 	if stretches > 1 {
 		partials = r.reserve(stretches * elements * p.DType.Working().Size())
@@ -79,7 +80,7 @@ func Product(p *plan.Product, target plan.Target) Recipe {
 	r.launch(variant{"product", types + shape}, stretches*t.tiles(p), t.threads(), args...)
 	if stretches > 1 {
 		adder := variant{"add_partials", types + fmt.Sprintf("constexpr int Threads = %d;\n", addingThreads)}
-		r.launch(adder, ceilDiv(elements, 32), addingThreads, partials, c, number(elements), number(stretches))
+		r.launch(adder, sizes.CeilDiv(elements, 32), addingThreads, partials, c, number(elements), number(stretches))
 	}
 	return r
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 //go:embed kernels
@@ -32,7 +33,7 @@ func (r *Recipe) launch(v variant, blocks, threads int, args ...Arg) {
 // reserve sets some scratch memory aside.
 func (r *Recipe) reserve(bytes int) Arg {
 	start := r.Scratch
-	r.Scratch += roundUp(bytes, plan.Alignment)
+	r.Scratch += sizes.RoundUp(bytes, plan.Alignment)
 	return Arg{Base: InScratch, Value: start}
 }
 
@@ -42,7 +43,3 @@ var absent Arg
 func number(n int) Arg { return Arg{Value: n} }
 
 func buffer(id plan.BufferID, offset int) Arg { return Arg{InBuffer, id, offset} }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-func roundUp(a, b int) int { return ceilDiv(a, b) * b }

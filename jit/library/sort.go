@@ -8,6 +8,7 @@ import (
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/op"
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // Rows that fit in a tile are sorted in shared memory, and longer ones by a radix sort, a byte at a time from the
@@ -89,7 +90,7 @@ func (s *sorter) run(entry string, blocks int, args ...Arg) {
 func (s *sorter) selectFirst() {
 	survivors := s.n/tile*s.keep + min(s.n%tile, s.keep)
 	elements, places := s.reserve(s.rows*survivors*s.elementSize), s.reserve(s.rows*survivors*s.placeSize)
-	s.run("select_first", s.rows*ceilDiv(s.n, tile), s.elements, s.places, elements, places,
+	s.run("select_first", s.rows*sizes.CeilDiv(s.n, tile), s.elements, s.places, elements, places,
 		number(s.n), number(s.keep), number(survivors), s.flip)
 	s.n, s.elements, s.places = survivors, elements, places
 }
@@ -97,14 +98,14 @@ func (s *sorter) selectFirst() {
 func (s *sorter) sortShort(target plan.Target) {
 	logWidth := bits.Len(uint(s.n - 1))
 	// A block takes enough rows to give each thread a pair, and more only once every multiprocessor has a few blocks.
-	spread := ceilDiv(s.rows, 4*max(target.Multiprocessors, 1))
+	spread := sizes.CeilDiv(s.rows, 4*max(target.Multiprocessors, 1))
 	blockRows := min(max(spread, 2*sortThreads>>logWidth), tile>>logWidth)
-	s.run("sort_short", ceilDiv(s.rows, blockRows), s.elements, s.places, s.sorted, s.positions,
+	s.run("sort_short", sizes.CeilDiv(s.rows, blockRows), s.elements, s.places, s.sorted, s.positions,
 		number(s.rows), number(s.n), number(s.keep), number(logWidth), number(blockRows), s.flip)
 }
 
 func (s *sorter) sortLong() {
-	tiles, passes := ceilDiv(s.n, tile), s.elementSize
+	tiles, passes := sizes.CeilDiv(s.n, tile), s.elementSize
 	counts, totals := s.reserve(s.rows*digits*tiles*s.placeSize), s.reserve(s.rows*digits*s.placeSize)
 	elements := s.destinations(passes, s.elementSize, s.sorted)
 	places := make([]Arg, passes)

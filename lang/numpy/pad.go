@@ -5,6 +5,7 @@ import (
 
 	"github.com/tdsl/tdsl/internal/array"
 	"github.com/tdsl/tdsl/internal/graph"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // A Width is how much padding goes before and after one axis.
@@ -91,7 +92,7 @@ func source(x *graph.Node, axis int) int {
 func (o *Ops) cycle(x *graph.Node, axis, start, size int) *graph.Node {
 	n := x.Shape[axis]
 	start = (start%n + n) % n
-	times := max((start+size+n-1)/n, 1)
+	times := max(sizes.CeilDiv(start+size, n), 1)
 	once := array.Shape(slices.Insert(slices.Clone(x.Shape), axis, 1))
 	repeated := o.Broadcast(o.Reshape(x, once), once.With(axis, times))
 	return o.Range(o.Reshape(repeated, x.Shape.With(axis, times*n)), axis, start, size)

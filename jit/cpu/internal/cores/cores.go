@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // Spread calls work(task) for each task in [0, tasks), and returns when all have finished.
@@ -62,7 +64,7 @@ func (q *queue) run(task int) {
 
 // Ranges cuts [0, count) into runs of size items, and spreads those.
 func Ranges(count, size int, work func(from, to int)) {
-	Spread((count+size-1)/size, func(task int) { work(task*size, min(count, (task+1)*size)) })
+	Spread(sizes.CeilDiv(count, size), func(task int) { work(task*size, min(count, (task+1)*size)) })
 }
 
 // Count is the number of tasks that can run at once.

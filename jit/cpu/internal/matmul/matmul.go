@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/jit/cpu/internal/cores"
 )
 
@@ -41,7 +42,7 @@ var tiles = sync.Pool{New: func() any { return new(Tile) }}
 // Run computes a product with a function that multiplies one tile.
 func Run(p *plan.Product, a, b, c []byte, multiply func(*Tile)) {
 	rows, cols := tileSides(p)
-	down, across, size := pieces(p.M, rows), pieces(p.N, cols), p.DType.Size()
+	down, across, size := sizes.CeilDiv(p.M, rows), sizes.CeilDiv(p.N, cols), p.DType.Size()
 	scratch := ((rows+cols)*Depth + rows*cols) * p.DType.Working().Size()
 	perTask := 1 + taskProducts/(min(rows, p.M)*min(cols, p.N)*p.K)
 	cores.Ranges(p.Batch*down*across, perTask, func(from, to int) {
@@ -67,9 +68,9 @@ func Run(p *plan.Product, a, b, c []byte, multiply func(*Tile)) {
 
 // tileSides prefers large tiles, which pack each element least often, but halves them until there are tasks enough.
 func tileSides(p *plan.Product) (rows, cols int) {
-	down, across := pieces(p.M, mostRows), pieces(p.N, mostCols)
+	down, across := sizes.CeilDiv(p.M, mostRows), sizes.CeilDiv(p.N, mostCols)
 	for {
-		rows, cols = pieces(pieces(p.M, down), RowGrain)*RowGrain, pieces(pieces(p.N, across), ColGrain)*ColGrain
+		rows, cols = sizes.RoundUp(sizes.CeilDiv(p.M, down), RowGrain), sizes.RoundUp(sizes.CeilDiv(p.N, across), ColGrain)
 		switch {
 		case p.Batch*down*across >= 4*cores.Count() || rows*cols*p.K < 4*taskProducts || max(rows, cols) <= ColGrain:
 			return rows, cols
@@ -80,5 +81,3 @@ func tileSides(p *plan.Product) (rows, cols int) {
 		}
 	}
 }
-
-func pieces(extent, size int) int { return (extent + size - 1) / size }

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/jit/cpu/internal/elem"
 	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
 )
@@ -32,7 +33,7 @@ var portable = [...]func(*Tile){
 func Portable(d dtype.DType) func(*Tile) { return portable[d] }
 
 func (f format[Stored, T]) multiply(t *Tile) {
-	rows, cols := pieces(int(t.Rows), panelRows)*panelRows, pieces(int(t.Cols), panelCols)*panelCols
+	rows, cols := sizes.RoundUp(int(t.Rows), panelRows), sizes.RoundUp(int(t.Cols), panelCols)
 	scratch := lanes.Elements[T](t.Scratch)
 	sums, left, right := scratch[:rows*cols], scratch[rows*cols:], scratch[rows*(cols+Depth):]
 	clear(sums)

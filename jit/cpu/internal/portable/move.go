@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
 )
 
@@ -41,7 +42,7 @@ func (sized[T]) fill(dst, src place) func(*machine) {
 	return func(m *machine) {
 		x := uint64(*at[T](m, src)) * copies
 		line := [slack / 8]uint64{x, x, x, x, x, x, x, x}
-		lines := first[[slack / 8]uint64](m, dst, (m.most*size+slack-1)/slack)
+		lines := first[[slack / 8]uint64](m, dst, sizes.CeilDiv(m.most*size, slack))
 		for i := range lines {
 			lines[i] = line
 		}
