@@ -150,9 +150,12 @@ func (n *Node) same(m *Node) bool {
 
 // must is the graph's verifier: every constructor states what it needs of its operands.
 func must(ok bool, what string, operands ...*Node) {
-	if ok {
-		return
+	if !ok {
+		invalid(what, operands...)
 	}
+}
+
+func invalid(what string, operands ...*Node) {
 	for _, n := range operands {
 		what += fmt.Sprintf(" %v%v", n.DType, n.Shape)
 	}

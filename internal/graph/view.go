@@ -21,7 +21,9 @@ func (g *Graph) Detach(x *Node) *Node {
 
 // Reshape gives x another shape of the same size.
 func (g *Graph) Reshape(x *Node, shape array.Shape) *Node {
-	must(shape.Size() == x.Size(), "reshape to "+shapeIf(shape.Size() != x.Size(), shape), x)
+	if shape.Size() != x.Size() {
+		invalid("reshape to "+shape.String(), x)
+	}
 	if x.Kind == Reshape {
 		x = x.Args[0]
 	}
@@ -83,7 +85,9 @@ func (g *Graph) Broadcast(x *Node, shape array.Shape) *Node {
 	for axis, extent := range x.Shape {
 		ok = ok && (extent == 1 || extent == shape[added+axis])
 	}
-	must(ok, "broadcast to "+shapeIf(!ok, shape), x)
+	if !ok {
+		invalid("broadcast to "+shape.String(), x)
+	}
 	if x.Kind == Broadcast {
 		x = x.Args[0]
 	}
@@ -97,12 +101,4 @@ func (g *Graph) Broadcast(x *Node, shape array.Shape) *Node {
 		return x
 	}
 	return g.intern(Node{Kind: Broadcast, DType: x.DType, Shape: slices.Clone(shape), Args: []*Node{x}})
-}
-
-// shapeIf spells a shape only when a message will need it.
-func shapeIf(needed bool, shape array.Shape) string {
-	if needed {
-		return shape.String()
-	}
-	return ""
 }
