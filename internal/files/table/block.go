@@ -17,8 +17,8 @@ type block struct {
 	elements    []byte
 	row         []dtype.Bits // by cell
 	rows, lines int
-	totals      int // rows labelled as one
-	endsInTotal bool
+	totals      int    // rows labelled as one
+	sums        *fault // if the last row is
 	fault       *fault
 	footnote    *fault // text after the last row, which is harmless if the table ends there
 }
@@ -88,23 +88,25 @@ func (b *block) addRow(cells [][]byte) error {
 			return b.cellError(cells[i], i, err)
 		}
 	}
-	b.keepRow(isTotal(cells[b.margin]))
+	if b.keepRow(); isTotal(cells[b.margin]) {
+		b.totals++
+		b.sums = &fault{b.lines, fmt.Errorf("the last row is labelled %q: %s, or change the label if it is data", cells[b.margin], dropAdvice)}
+	}
 	return nil
 }
 
 // keepRow appends the picked cells of b.row. Each is written as eight bytes, of which the next overwrites the spare ones.
-func (b *block) keepRow(total bool) {
+func (b *block) keepRow() {
 	size, end := b.dtype.Size(), len(b.elements)
 	elements := slices.Grow(b.elements, len(b.picked)*size+8)
 	for _, i := range b.picked {
 		binary.LittleEndian.PutUint64(elements[end:end+8], uint64(b.row[i]))
 		end += size
 	}
-	b.elements, b.rows, b.endsInTotal = elements[:end], b.rows+1, total
-	if total {
-		b.totals++
-	}
+	b.elements, b.rows, b.sums = elements[:end], b.rows+1, nil
 }
+
+const dropAdvice = `delete a row of sums or start it with "# "`
 
 // isTotal reports whether a cell is the label that a spreadsheet gives its row of sums.
 func isTotal(cell []byte) bool {
@@ -129,6 +131,8 @@ func (b *block) cellError(cell []byte, i int, err error) error {
 	hint := ""
 	if err == errNotNumber && !b.numeric[i] {
 		hint = "; pick the numeric columns with columns="
+	} else if isTotal(cell) {
+		hint = "; " + dropAdvice
 	}
 	return fmt.Errorf("%.60q in %s %w%s", cellText(cell), b.describe(i), err, hint)
 }
@@ -148,7 +152,7 @@ func (b *block) isAside(cells [][]byte) bool {
 func (b *block) isFootnote(cells [][]byte, afterBlank bool) bool {
 	r := row{cells: newCells(cells)}
 	first := r.cells[max(0, slices.IndexFunc(r.cells, cell.isFilled))]
-	if first.shown == "```" || isTotal([]byte(first.shown)) { // the first ends a table copied from Markdown
+	if first.shown == "```" { // the end of a table copied from Markdown
 		return true
 	}
 	if !first.isText || !strings.ContainsFunc(first.shown, isWordy) {

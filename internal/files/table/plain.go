@@ -32,7 +32,7 @@ func (b *block) addPlainRow(text []byte) (length int) {
 	if text[length-1] != '\n' {
 		return 0
 	}
-	b.keepRow(false)
+	b.keepRow()
 	return length
 }
 

@@ -59,7 +59,7 @@ func Read(r io.Reader, options Options, emit func([]byte) error) (array.Shape, e
 		return nil, err
 	}
 	text.skip(l.offset)
-	body := body{line: l.line, emit: emit, last: &block{}}
+	body := body{line: l.line, emit: emit}
 	for !text.done() {
 		blocks, err := parseChunks(text, l)
 		if err != nil {
@@ -69,8 +69,7 @@ func Read(r io.Reader, options Options, emit func([]byte) error) (array.Shape, e
 			return nil, err
 		}
 	}
-	err = body.finish()
-	return array.Shape{body.rows, len(l.picked)}, err
+	return array.Shape{body.rows, len(l.picked)}, body.checkSums()
 }
 
 // parseChunks parses the next chunks at once, one for each core.
@@ -95,8 +94,8 @@ type body struct {
 	emit       func([]byte) error
 	line, rows int
 	totals     int
-	last       *block // with rows; not yet emitted, since its last row may be the sums
-	footnote   error  // stands if another row follows
+	sums       error // if the last row so far is labelled as a total
+	footnote   error // stands if another row follows
 }
 
 func (t *body) add(blocks []*block) error {
@@ -107,28 +106,26 @@ func (t *body) add(blocks []*block) error {
 		if b.fault != nil {
 			return b.fault.from(t.line)
 		}
-		if t.footnote == nil && b.footnote != nil {
+		if t.footnote == nil {
 			t.footnote = b.footnote.from(t.line)
 		}
-		t.line, t.rows, t.totals = t.line+b.lines, t.rows+b.rows, t.totals+b.totals
 		if b.rows > 0 {
-			if err := t.emit(t.last.elements); err != nil {
-				return err
-			}
-			t.last = b
+			t.sums = b.sums.from(t.line)
+		}
+		t.line, t.rows, t.totals = t.line+b.lines, t.rows+b.rows, t.totals+b.totals
+		if err := t.emit(b.elements); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// finish leaves out a last row of sums. Where other rows are labelled as totals too, that is a category in the data.
-func (t *body) finish() error {
-	elements := t.last.elements
-	if t.last.endsInTotal && t.totals == 1 && t.rows > 1 {
-		elements = elements[:len(elements)-len(elements)/t.last.rows]
-		t.rows--
+// checkSums refuses a last row of sums, which would spoil the data. Where other rows are labelled as totals too, that is a category.
+func (t *body) checkSums() error {
+	if t.totals > 1 || t.rows == 1 {
+		return nil
 	}
-	return t.emit(elements)
+	return t.sums
 }
 
 // A fault is an error in a block, some lines below the block's first.
@@ -137,4 +134,9 @@ type fault struct {
 	err   error
 }
 
-func (f *fault) from(line int) error { return fmt.Errorf("line %d: %w", line+f.below, f.err) }
+func (f *fault) from(line int) error {
+	if f == nil {
+		return nil
+	}
+	return fmt.Errorf("line %d: %w", line+f.below, f.err)
+}
