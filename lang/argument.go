@@ -141,6 +141,8 @@ func (c *Call) DType(name string, otherwise dtype.DType) dtype.DType {
 		return c.Ops.Float
 	case identical(v, library["int"]):
 		return dtype.I64
+	case is[int64](v) && c.builtin.params[0] == "shape":
+		c.Failf("%s", shapeAdvice)
 	}
 	return typed[dtype.DType](c, name, "a dtype, such as f32")
 }

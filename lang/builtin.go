@@ -26,7 +26,6 @@ type Builtin struct {
 type builtin struct {
 	Builtin
 	signature
-	ofHost bool
 }
 
 // library holds every name that is defined before a program starts.
@@ -57,6 +56,7 @@ func init() {
 func register(section string, rows []Builtin) {
 	for _, row := range rows {
 		b := &builtin{Builtin: row, signature: parseSignature(row.Signature)}
+		b.inLibrary = true
 		if library[b.name()] != nil {
 			panic("lang: two builtins are named " + b.name())
 		}
@@ -67,7 +67,7 @@ func register(section string, rows []Builtin) {
 func hostBuiltins(rows []Builtin) map[string]Value {
 	table := map[string]Value{}
 	for _, row := range rows {
-		b := &builtin{Builtin: row, signature: parseSignature(row.Signature), ofHost: true}
+		b := &builtin{Builtin: row, signature: parseSignature(row.Signature)}
 		table[b.name()] = b
 	}
 	return table
@@ -95,7 +95,7 @@ func (b *builtin) name() string { return b.signature.name }
 // ownKeyword gives the name by which b knows a keyword.
 func (b *builtin) ownKeyword(keyword string) string {
 	own := keywordAliases[keyword]
-	if b.ofHost || !slices.Contains(b.params, own) || slices.Contains(b.params, keyword) {
+	if !b.inLibrary || !slices.Contains(b.params, own) || slices.Contains(b.params, keyword) {
 		return keyword
 	}
 	return own
@@ -104,7 +104,7 @@ func (b *builtin) ownKeyword(keyword string) string {
 func (b *builtin) call(s *Session, args []Value, keywords []string) Value {
 	c := &Call{Ops: s.ops, s: s, builtin: b, args: slices.Clone(b.defaults)}
 	b.bind(c.args, args, each(keywords, b.ownKeyword))
-	if b.ofHost {
+	if !b.inLibrary {
 		s.effect()
 	}
 	switch result := b.Run(c).(type) {

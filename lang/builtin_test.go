@@ -21,6 +21,14 @@ func TestManualIsCurrent(t *testing.T) {
 	assert.True(t, strings.HasPrefix(strings.ReplaceAll(string(page), "\r\n", "\n"), Manual()), "run: go run ./cmd/tdsl doc --markdown > docs/builtins.md")
 }
 
+func TestAdviceIsOnlyForWhatIsMissing(t *testing.T) {
+	for name := range foreignNames {
+		assert.Nil(t, findBuiltin(name, nil), name)
+	}
+	_, err := New(reference.New(), Options{}).Eval(t.Context(), "own", "fn norm(x) = x; norm(1, ord=2)")
+	assert.EqualError(t, err, "own:1:17: norm has no parameter ord (it takes x)")
+}
+
 // oddments are arguments of every type, with the corners of each.
 var oddments = []string{
 	"0", "1", "-1", "2", "3", "-9223372036854775807", "0.5", "nan", "true", "none", "...", `"a"`, `""`, "f16", "bool", "sin", "fn(x) = x", "range(2)",

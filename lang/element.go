@@ -61,10 +61,8 @@ func (s *Session) field(x Value, name string) Value {
 		return attribute(s.ops, s.ops.Array(x))
 	}
 	method, ok := s.builtin(name).(*builtin)
-	if advice := foreignNames[name]; !ok && advice != "" {
-		failf("an array has no field %s: %s", name, advice)
-	} else if !ok {
-		failf("an array has no field %s%s", name, suggest(name, arrayFields()))
+	if !ok {
+		failf("an array has no field %s%s", name, advise(foreignNames[name], name, arrayFields()))
 	}
 	return &derived{name, Tuple{method, x}, func(s *Session, held Tuple, args []Value, keywords []string) Value {
 		return s.call(held[0], append([]Value{held[1]}, args...), keywords)

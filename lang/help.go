@@ -51,7 +51,7 @@ func Help(name string, host ...Builtin) (string, error) {
 	case float64:
 		return fmt.Sprintf("%s\n    The constant %s.\n", name, formatAtom(v)), nil
 	}
-	return "", errors.New("there is no builtin named " + name + suggest(name, builtinNames(builtins)))
+	return "", errors.New("there is no builtin named " + name + advise(foreignNames[name], name, builtinNames(builtins)))
 }
 
 // Index lists the names of the builtins, under their headings.

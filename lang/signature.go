@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ type signature struct {
 	positional int     // how many parameters can be given without a keyword
 	rest       bool    // the parameter after those takes any more arguments, as a Tuple
 	fields     bool    // the last parameter takes any other keywords, as a *Record
+	inLibrary  bool    // it is neither the program's function nor the host's
 }
 
 var spelledDefaults = map[string]Value{"none": None{}, "true": true, "false": false}
@@ -85,7 +87,7 @@ func (sig *signature) bind(slots, args []Value, keywords []string) {
 		case sig.fields:
 			others[keyword] = args[unnamed+i]
 		default:
-			failf("%s has no parameter %s (it takes %s)%s", sig.name, keyword, sig.list(), suggest(keyword, sig.params))
+			failf("%s has no parameter %s (it takes %s)%s", sig.name, keyword, sig.list(), advise(sig.keywordAdvice(keyword), keyword, sig.params))
 		}
 	}
 	if sig.fields {
@@ -93,7 +95,7 @@ func (sig *signature) bind(slots, args []Value, keywords []string) {
 	}
 	for i, param := range sig.params {
 		if slots[i] == nil {
-			failf("%s is missing its argument %s", sig.name, param)
+			failf("%s is missing its argument %s%s", sig.name, param, sig.countAdvice())
 		}
 	}
 }
@@ -112,5 +114,19 @@ func (sig *signature) tooMany(given int) {
 	} else if sig.positional < len(sig.params) {
 		advice = "; write " + strings.Join(sig.params[sig.positional:], "=, ") + "= as keywords"
 	}
-	failf("%s takes at most %s, but got %d%s", sig.name, plural(sig.positional, "argument"), given, advice)
+	failf("%s takes at most %s, but got %d%s", sig.name, plural(sig.positional, "argument"), given, advice+sig.countAdvice())
+}
+
+func (sig *signature) keywordAdvice(keyword string) string {
+	if !sig.inLibrary {
+		return ""
+	}
+	return cmp.Or(foreignKeywords[sig.name+"."+keyword], foreignKeywords[keyword])
+}
+
+func (sig *signature) countAdvice() string {
+	if advice, ok := foreignCalls[sig.name]; ok && sig.inLibrary {
+		return "; " + advice
+	}
+	return ""
 }

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -136,7 +137,7 @@ func (l *lowering) list(rule *listRule) Expr {
 	rules := append([]*itemRule{rule.First}, rule.Rest...)
 	for i, item := range rule.Rest {
 		if !rules[i].Comma {
-			l.unexpected(item.Value, "a statement ends at a new line or ;")
+			l.unexpected(item.Value, cmp.Or(statementHabits[l.firstToken(rules[i].Value).Value], "a statement ends at a new line or ;"))
 		}
 	}
 	return l.tuple(l.pos(rule.First.Value.First.Pos), rules)
@@ -166,6 +167,14 @@ func (l *lowering) needComma(present bool, next *expressionRule) {
 }
 
 func (l *lowering) unexpected(rule *expressionRule, advice string) {
-	token, _ := (&scanner{text: l.file.Text, pos: rule.First.Pos}).next()
+	token := l.firstToken(rule)
+	if token.Type == stringToken && strings.HasSuffix(l.file.Text[:token.Pos.Offset], "f") {
+		advice = `there are no f-strings, so write sprintf("%.3f", x)`
+	}
 	failf(l.pos(token.Pos), "%s", outOfPlace(token, advice))
+}
+
+func (l *lowering) firstToken(rule *expressionRule) lexer.Token {
+	token, _ := (&scanner{text: l.file.Text, pos: rule.First.Pos}).next()
+	return token
 }

@@ -119,6 +119,15 @@ var habits = map[string]string{
 	"is":   "compare with ==, as in x == none",
 }
 
+// statementHabits is the same for the words that start a statement of Python's.
+var statementHabits = map[string]string{
+	"import": importAdvice,
+	"from":   importAdvice,
+	"assert": `write assert(condition, "message")`,
+}
+
+const importAdvice = `NumPy's functions need no import, and m = import("file.tdsl") reads a script`
+
 // outOfPlace is the message for a token that cannot stand where it does. The advice may be empty.
 func outOfPlace(token lexer.Token, advice string) string {
 	message := "unexpected " + describe(token)
