@@ -3,6 +3,7 @@ package picture
 import (
 	"image/color"
 	"io"
+	"strings"
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -26,6 +27,21 @@ func encode(w io.Writer, format string, width, height vg.Length, paint func(draw
 	page.SetColor(color.White)
 	page.Fill(page.Rectangle.Path())
 	paint(draw.Crop(page, margin, -margin, margin, -margin))
-	_, err := canvas.WriteTo(w)
+	if format == "png" {
+		_, err := canvas.WriteTo(w)
+		return err
+	}
+	var svg strings.Builder
+	if _, err := canvas.WriteTo(&svg); err != nil {
+		return err
+	}
+	_, err := svgMends.WriteString(w, svg.String())
 	return err
 }
+
+// svgMends corrects what the plotting library writes. It calls an embedded PNG a JPEG, which strict viewers then leave
+// blank, and it names a font that many machines lack.
+var svgMends = strings.NewReplacer(
+	`"data:image/jpg;`, `"data:image/png;`,
+	"font-family:Liberation Sans;", "font-family:Liberation Sans,Arial,sans-serif;",
+)

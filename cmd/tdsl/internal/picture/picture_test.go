@@ -2,9 +2,11 @@ package picture
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/xml"
 	"image/png"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -47,6 +49,16 @@ func TestThinningKeepsPeaks(t *testing.T) {
 func TestImageAsText(t *testing.T) {
 	image := Image{Height: 2, Width: 2, Channels: 1, Values: []float64{9, 0, math.NaN(), 1}}
 	assert.Equal(t, "@@\n??..\n2 × 2, from 0 to 9\n", image.Text(Screen{}))
+}
+
+func TestSVGSuitsAnyViewer(t *testing.T) {
+	var svg strings.Builder
+	require.NoError(t, (&Image{Height: 1, Width: 2, Channels: 1, Values: []float64{0, 1}}).Encode(&svg, "svg"))
+	_, embedded, found := strings.Cut(svg.String(), `"data:image/png;base64,`)
+	require.True(t, found)
+	_, err := png.DecodeConfig(base64.NewDecoder(base64.StdEncoding, strings.NewReader(embedded)))
+	assert.NoError(t, err)
+	assert.Contains(t, svg.String(), "sans-serif")
 }
 
 func TestAnyValuesCanBeDrawn(t *testing.T) {
