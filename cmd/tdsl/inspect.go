@@ -61,7 +61,6 @@ func printLines(text string) { fmt.Println(strings.TrimRight(text, "\n")) }
 
 type cacheCmd struct {
 	Action string `arg:"" optional:"" enum:"show,clear" default:"show" help:"show (the default) or clear."`
-	Clear  bool   `hidden:""`
 }
 
 func (c *cacheCmd) Run() error {
@@ -71,7 +70,7 @@ func (c *cacheCmd) Run() error {
 		return err
 	}
 	held := fmt.Sprintf("%s, %v", counted(usage.Entries, "kernel"), sizes.Bytes(int(usage.Bytes)))
-	if c.Action == "show" && !c.Clear {
+	if c.Action == "show" {
 		fmt.Printf("%s\n%s of at most %v\n", disk.Dir(), held, sizes.Bytes(int(usage.Limit)))
 		return nil
 	}
