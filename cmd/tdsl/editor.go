@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,9 @@ func newEditor(session *lang.Session) editor {
 	shell.AcceptMultiline = func(line []rune) bool { return isComplete(string(line)) }
 	shell.SyntaxHighlighter = func(line []rune) string { return string(line) + makeRoom }
 	e := editor{shell, session}
+	if !hasColor(os.Stdout) {
+		e.avoidColor()
+	}
 	shell.Keymap.Register(map[string]func(){"complete": e.complete, "add-line": func() { e.insert("\n") }})
 	for key, action := range map[string]string{
 		"\t": "complete", string(inputrc.Enmeta('\r')): "add-line",
@@ -55,6 +59,21 @@ func newEditor(session *lang.Session) editor {
 // makeRoom scrolls, if need be, so that there are two rows below the cursor. The editor steps below the entry and
 // back, and on a screen's last row that would climb over the output.
 const makeRoom = "\x1bD\x1bD\x1b[2A"
+
+var styleCode = regexp.MustCompile(`\x1b\[[\d;]*m`)
+
+// avoidColor works around the library, which knows nothing of NO_COLOR. It colours comments, hints, and the list of
+// matches in an incremental search.
+func (e editor) avoidColor() {
+	e.Config.Set("comment-begin", "\x00") // so that nothing typed is a comment
+	e.Config.Bind("emacs", inputrc.Unescape(`\C-r`), "non-incremental-reverse-search-history", false)
+	e.Hint.SetProvider(func([]rune, int) []rune { // which runs before each redraw
+		if hint := e.Hint.Text(); styleCode.MatchString(hint) {
+			e.Hint.Set(styleCode.ReplaceAllString(hint, ""))
+		}
+		return nil
+	})
+}
 
 func (e editor) insert(text string) { e.Cursor().InsertAt([]rune(text)...) }
 

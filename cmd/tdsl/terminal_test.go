@@ -93,7 +93,7 @@ func (c *console) status() int {
 	return c.process.ProcessState.ExitCode()
 }
 
-const left, up, ctrlC, ctrlD = "\x1b[D", "\x1b[A", "\x03", "\x04"
+const left, up, ctrlC, ctrlD, ctrlR = "\x1b[D", "\x1b[A", "\x03", "\x04", "\x12"
 
 func TestEditing(t *testing.T) {
 	t.Parallel()
@@ -154,6 +154,11 @@ func TestNoColor(t *testing.T) {
 	for _, setting := range []string{"", "1"} {
 		c := startConsole(t, t.TempDir(), []string{"NO_COLOR=" + setting})
 		c.enter("plot([1,\r2,\r3]); imshow(eye(2)); missing\r", "<entry 1>")
+		c.enter("11 * 111 # a remark\r", "1221")
+		c.enter("1 + 1\r", "2")
+		c.enter(ctrlR+"remark", "search.*remark")
+		c.send("\r\r")
+		c.expect("1221")
 		assert.Equal(t, setting == "", color.MatchString(c.transcript()), "%q", c.transcript())
 	}
 }
