@@ -36,21 +36,9 @@ func Installed() []string {
 	return []string{named}
 }
 
-// A NotFoundError reports that no usable NVRTC is installed.
-type NotFoundError struct {
-	Refused []error // why each library that was found would not do
-}
-
-func (e *NotFoundError) Error() string {
-	if len(e.Refused) == 0 {
-		return "NVRTC, the CUDA compiler library, was not found"
-	}
-	return "no usable NVRTC was found: " + strings.ReplaceAll(errors.Join(e.Refused...).Error(), "\n", "; ")
-}
-
 // Find loads the first [Installed] library whose code a driver of some version can run on a GPU of some architecture.
 // As a last resort it asks the system's loader. A zero driver or architecture rules nothing out.
-// The error is a [*NotFoundError].
+// The error says why each library that was found would not do.
 func Find(driver Version, arch int) (*Compiler, error) {
 	paths := Installed()
 	installed := len(paths)
@@ -66,7 +54,7 @@ func Find(driver Version, arch int) (*Compiler, error) {
 			early = append(early, path)
 		}
 	}
-	failure := &NotFoundError{}
+	var refusals []string
 	for _, path := range append(early, late...) {
 		c, err := Open(path)
 		if err == nil {
@@ -75,10 +63,13 @@ func Find(driver Version, arch int) (*Compiler, error) {
 			}
 		}
 		if slices.Contains(paths[:installed], path) || c != nil && installed == 0 {
-			failure.Refused = append(failure.Refused, err)
+			refusals = append(refusals, err.Error())
 		}
 	}
-	return nil, failure
+	if len(refusals) == 0 {
+		return nil, errors.New("NVRTC, the CUDA compiler library, was not found")
+	}
+	return nil, errors.New("no usable NVRTC was found: " + strings.Join(refusals, "; "))
 }
 
 // suits checks that the compiler's images will load. A cubin loads on any driver of the same major version or a later

@@ -96,6 +96,12 @@ func (e *CompileError) Error() string {
 // cuModuleLoadData. The image is a cubin, unless the library does not know the architecture: it is then PTX for the
 // nearest earlier one, which the driver finishes. If NVRTC refuses the source, the error is a [*CompileError].
 func (c *Compiler) Compile(source string, arch int, options ...string) ([]byte, error) {
+	if c == nil || c.archs == nil {
+		return nil, errors.New("the compiler was not made by Open or Find")
+	}
+	if at := strings.IndexByte(source, 0); at >= 0 {
+		return nil, fmt.Errorf("the source has a zero byte at offset %d, where NVRTC would stop reading", at)
+	}
 	flag, image, err := c.target(arch)
 	if err != nil {
 		return nil, err

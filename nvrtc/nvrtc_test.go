@@ -71,7 +71,16 @@ func TestCompileErrors(t *testing.T) {
 		}
 		_, err := c.Compile(source, 20)
 		require.ErrorContains(t, err, "not for sm_20")
+		_, err = c.Compile(source+"\x00 lost", 80, "-DFACTOR=2")
+		require.ErrorContains(t, err, "zero byte")
 	})
+}
+
+func TestUnopenedCompilerIsAnError(t *testing.T) {
+	for _, c := range []*Compiler{nil, {}} {
+		_, err := c.Compile(source, 80)
+		require.ErrorContains(t, err, "Open or Find")
+	}
 }
 
 func TestFindNamesBothVersions(t *testing.T) {
@@ -103,10 +112,9 @@ func TestNamedLibraryIsTheOnlyOneTried(t *testing.T) {
 	t.Setenv("TDSL_NVRTC", missing)
 	require.Equal(t, []string{missing}, Installed())
 	_, err := Find(Version{}, 0)
-	failure, ok := errors.AsType[*NotFoundError](err)
-	require.True(t, ok)
-	require.Len(t, failure.Refused, 1)
-	require.ErrorContains(t, err, missing)
+	_, refusal := Open(missing)
+	require.ErrorContains(t, refusal, missing)
+	require.EqualError(t, err, "no usable NVRTC was found: "+refusal.Error())
 }
 
 func TestSuits(t *testing.T) {
