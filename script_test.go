@@ -241,4 +241,6 @@ func TestMisuseIsAnError(t *testing.T) {
 		require.Error(t, err)
 	}
 	p.Close()
+	require.Equal(t, []any{"", tdsl.Stats{}}, []any{e.Device(), e.Stats()})
+	require.Equal(t, []any{tdsl.DType(""), []int(nil), "none"}, []any{x.DType(), x.Shape(), x.String()})
 }

@@ -70,7 +70,12 @@ func (e *Engine) ready(ctx context.Context) error {
 }
 
 // Device is "cpu" or "cuda:N".
-func (e *Engine) Device() string { return e.backend.Name() }
+func (e *Engine) Device() string {
+	if e == nil || e.backend == nil {
+		return ""
+	}
+	return e.backend.Name()
+}
 
 // Stats are an engine's counters.
 type Stats struct {
@@ -84,6 +89,9 @@ type Stats struct {
 
 // Stats reads the engine's counters.
 func (e *Engine) Stats() Stats {
+	if e == nil || e.backend == nil {
+		return Stats{}
+	}
 	s := e.backend.Stats()
 	return Stats{s.Compiles, s.Launches, s.LiveBytes, s.PeakBytes, s.ReservedBytes, s.SystemAllocs}
 }

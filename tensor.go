@@ -127,13 +127,28 @@ func (e *Engine) Wrap(memory unsafe.Pointer, d DType, shape ...int) (_ *Tensor, 
 }
 
 // DType is the type of the tensor's elements.
-func (t *Tensor) DType() DType { return DType(t.dtype.String()) }
+func (t *Tensor) DType() DType {
+	if t == nil {
+		return ""
+	}
+	return DType(t.dtype.String())
+}
 
 // Shape is the extent of each axis.
-func (t *Tensor) Shape() []int { return slices.Clone(t.shape) }
+func (t *Tensor) Shape() []int {
+	if t == nil {
+		return nil
+	}
+	return slices.Clone(t.shape)
+}
 
-// String spells the dtype and the shape: f32(2, 3).
-func (t *Tensor) String() string { return t.describe() }
+// String spells the dtype and the shape: f32(2, 3). A nil tensor, which is what none is scanned as, spells none.
+func (t *Tensor) String() string {
+	if t == nil {
+		return "none"
+	}
+	return t.describe()
+}
 
 // Reshape gives a view of the same memory. One extent may be -1. A view needs no Free, and ends when its tensor is freed.
 func (t *Tensor) Reshape(shape ...int) (_ *Tensor, err error) {
