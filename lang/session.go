@@ -172,12 +172,6 @@ func (s *Session) Read(ctx context.Context, v Value) (a *array.Array, err error)
 	return a, err
 }
 
-// Format spells a value as print does.
-func (s *Session) Format(ctx context.Context, v Value) (text string, err error) {
-	err = s.guard(ctx, func() { text = s.format(s.hold(v), false) })
-	return text, err
-}
-
 // Array makes an array of host data, which must not change afterwards. Like every value that the host is given, it
 // is valid until the next Run, Eval or Interactive, unless a variable holds it.
 func (s *Session) Array(a *array.Array) *graph.Node {

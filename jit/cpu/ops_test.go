@@ -15,6 +15,7 @@ import (
 	"github.com/tdsl/tdsl/internal/op"
 	"github.com/tdsl/tdsl/internal/reference"
 	"github.com/tdsl/tdsl/internal/sizes"
+	"github.com/tdsl/tdsl/tests/oracle"
 )
 
 var samples = flag.Int("samples", 3000, "how many random arguments each operation is tried on")
@@ -62,19 +63,6 @@ func resultTypes(o op.Op, d dtype.DType) []dtype.DType {
 		return []dtype.DType{dtype.Bool}
 	}
 	return []dtype.DType{d}
-}
-
-// allowed is the error that the language permits, in units in the last place.
-func allowed(o op.Op, d dtype.DType) uint64 {
-	switch {
-	case !d.IsFloat() || o < op.Rsqrt || o > op.Softplus && o < op.Pow || o > op.LogAddExp:
-		return 0
-	case d.IsHalf():
-		return 1
-	case o == op.Pow || o == op.Erfc || o == op.Lgamma:
-		return 16
-	}
-	return 4
 }
 
 // distance counts the floats between two. Different signs, of zero too, are far apart, as is infinity from all else.
@@ -126,13 +114,13 @@ func TestEveryOperationIsAccurateAndTheSameOnBothExecutors(t *testing.T) {
 func checkAccuracy(t *testing.T, v *kernel.Value, in []*array.Array, got *array.Array) {
 	operand := func(i int) *array.Array { return in[v.Args[min(i, len(v.Args)-1)].N] }
 	a, b, c := operand(0), operand(1), operand(2)
-	oracle, worst := reference.Op(v.Op, c.DType, v.DType), uint64(0)
+	exact, worst := reference.Op(v.Op, c.DType, v.DType), uint64(0)
 	for i := range got.Shape.Size() {
-		want := oracle(a.At(i), b.At(i), c.At(i))
+		want := exact(a.At(i), b.At(i), c.At(i))
 		if illConditioned(v.Op, v.DType, a.Float(i), b.Float(i), v.DType.Float(want)) {
 			continue
 		}
-		if worst = max(worst, distance(v.DType, want, got.At(i))); worst > allowed(v.Op, v.DType) {
+		if worst = max(worst, distance(v.DType, want, got.At(i))); worst > uint64(oracle.Units(v.Op, v.DType)) {
 			t.Errorf("%v to %v of %v, %v, %v: want %v, got %v", v.Op, v.DType, a.Float(i), b.Float(i), c.Float(i), v.DType.Float(want), got.Float(i))
 			return
 		}

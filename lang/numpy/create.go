@@ -72,8 +72,8 @@ type Key struct {
 	Lane       Operand // under vmap, which lane draws; otherwise nil
 }
 
-// RandomBits makes an i64 array of random bits.
-func (o *Ops) RandomBits(key Key, shape array.Shape) *graph.Node {
+// randomBits makes an i64 array of random bits.
+func (o *Ops) randomBits(key Key, shape array.Shape) *graph.Node {
 	return o.random(key, o.counters(key, shape))
 }
 
@@ -102,7 +102,7 @@ func (o *Ops) fraction(words *graph.Node, bits int, d dtype.DType) *graph.Node {
 
 // Uniform draws floats from [0, 1). Every step is exact, so all devices agree.
 func (o *Ops) Uniform(key Key, shape array.Shape, d dtype.DType) *graph.Node {
-	return o.Cast(o.fraction(o.RandomBits(key, shape), digits[d], d.Working()), d)
+	return o.Cast(o.fraction(o.randomBits(key, shape), digits[d], d.Working()), d)
 }
 
 // Normal draws from the standard normal distribution, by the Box-Muller transform.
@@ -126,6 +126,6 @@ func (o *Ops) Integers(key Key, low, high int64, shape array.Shape, d dtype.DTyp
 	}
 	Element(low, d)
 	Element(high-1, d)
-	words := o.Binary(op.And, o.RandomBits(key, shape), int64(math.MaxInt64))
+	words := o.Binary(op.And, o.randomBits(key, shape), int64(math.MaxInt64))
 	return o.Cast(o.Binary(op.Add, o.Binary(op.Mod, words, high-low), low), d)
 }

@@ -105,7 +105,7 @@ func (o *Ops) power(x *graph.Node, n int64) *graph.Node {
 // Where gives a where the condition is not zero, and b elsewhere.
 func (o *Ops) Where(condition, a, b Operand) *graph.Node {
 	d := o.Common(a, b)
-	return o.Map(op.Select, o.BroadcastAll(o.To(condition, dtype.Bool), o.To(a, d), o.To(b, d))...)
+	return o.Map(op.Select, o.broadcastAll(o.To(condition, dtype.Bool), o.To(a, d), o.To(b, d))...)
 }
 
 // Clip limits x to [low, high], either of which may be nil. At a bound the slope in x is 1.

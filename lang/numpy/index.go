@@ -192,7 +192,7 @@ func (o *Ops) TakeAlongAxis(x, index *graph.Node, axis int) *graph.Node {
 	if index.Rank() != x.Rank() {
 		Failf("the indices have shape %v, but need the rank of the array, whose shape is %v", index.Shape, x.Shape)
 	}
-	shape := BroadcastShapes(x.Shape.With(axis, 1), index.Shape.With(axis, 1))
+	shape := broadcastShapes(x.Shape.With(axis, 1), index.Shape.With(axis, 1))
 	index = o.BroadcastTo(o.checked(index, x.Shape[axis]), shape.With(axis, index.Shape[axis]))
 	return o.Gather(o.BroadcastTo(x, shape.With(axis, x.Shape[axis])), index, axis)
 }

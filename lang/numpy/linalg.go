@@ -34,7 +34,7 @@ func (o *Ops) Solve(a, b *graph.Node) *graph.Node {
 		x := o.Call(op.Solve, a, o.Reshape(columns, array.Shape{n, columns.Shape[1:].Size()}))
 		return o.Cast(o.MoveAxis(o.Reshape(x, columns.Shape), 0, b.Rank()-2), d)
 	}
-	batch := BroadcastShapes(a.Shape[:a.Rank()-2], b.Shape[:b.Rank()-2])
+	batch := broadcastShapes(a.Shape[:a.Rank()-2], b.Shape[:b.Rank()-2])
 	stack := func(x *graph.Node) *graph.Node { return o.BroadcastTo(x, slices.Concat(batch, x.Shape[x.Rank()-2:])) }
 	return o.Cast(o.Call(op.Solve, stack(a), stack(b)), d)
 }

@@ -80,8 +80,8 @@ func AllAxes(rank int) []int {
 	return axes
 }
 
-// BroadcastShapes gives the shape to which both a and b broadcast.
-func BroadcastShapes(a, b array.Shape) array.Shape {
+// broadcastShapes gives the shape to which both a and b broadcast.
+func broadcastShapes(a, b array.Shape) array.Shape {
 	long, short := a, b
 	if len(a) < len(b) {
 		long, short = b, a

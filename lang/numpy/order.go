@@ -73,7 +73,7 @@ func (o *Ops) sortsBefore(a, b *graph.Node) *graph.Node {
 
 // Shuffled puts x in a random order along an axis, by sorting 64 random bits for each position.
 func (o *Ops) Shuffled(key Key, x *graph.Node, axis int) *graph.Node {
-	order := o.Call(op.ArgSort, o.RandomBits(key, array.Shape{x.Shape[axis]}))
+	order := o.Call(op.ArgSort, o.randomBits(key, array.Shape{x.Shape[axis]}))
 	if x.Kind == graph.Iota {
 		return order
 	}

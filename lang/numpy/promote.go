@@ -98,14 +98,14 @@ func (o *Ops) alike(d dtype.DType, operands ...Operand) []*graph.Node {
 	for i, x := range operands {
 		nodes[i] = o.To(x, d)
 	}
-	return o.BroadcastAll(nodes...)
+	return o.broadcastAll(nodes...)
 }
 
-// BroadcastAll broadcasts nodes to one shape, in place.
-func (o *Ops) BroadcastAll(nodes ...*graph.Node) []*graph.Node {
+// broadcastAll broadcasts nodes to one shape, in place.
+func (o *Ops) broadcastAll(nodes ...*graph.Node) []*graph.Node {
 	var shape array.Shape
 	for _, n := range nodes {
-		shape = BroadcastShapes(shape, n.Shape)
+		shape = broadcastShapes(shape, n.Shape)
 	}
 	for i, n := range nodes {
 		nodes[i] = o.Broadcast(n, shape)

@@ -129,7 +129,7 @@ func (o *Ops) MeshGrid(vectors []*graph.Node, cartesian, sparse bool) []*graph.N
 	if sparse {
 		return grids
 	}
-	return o.BroadcastAll(grids...)
+	return o.broadcastAll(grids...)
 }
 
 // MoveAxes moves some axes of x to other places, and keeps the order of the rest.

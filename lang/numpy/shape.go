@@ -170,7 +170,7 @@ func (o *Ops) MatMul(a, b *graph.Node) *graph.Node {
 	if left[len(left)-1] != right[len(right)-2] {
 		Failf("cannot multiply shapes %v and %v: the inner sizes differ", a.Shape, b.Shape)
 	}
-	batch := BroadcastShapes(left[:len(left)-2], right[:len(right)-2])
+	batch := broadcastShapes(left[:len(left)-2], right[:len(right)-2])
 	d := dtype.Promote(a.DType, b.DType)
 	matrices := func(x *graph.Node, shape array.Shape) *graph.Node {
 		if x = o.Cast(x, d); d == dtype.Bool {
