@@ -27,6 +27,8 @@ func TestAdviceIsOnlyForWhatIsMissing(t *testing.T) {
 	}
 	_, err := New(reference.New(), Options{}).Eval(t.Context(), "own", "fn norm(x) = x; norm(1, ord=2)")
 	assert.EqualError(t, err, "own:1:17: norm has no parameter ord (it takes x)")
+	_, err = New(reference.New(), Options{}).Eval(t.Context(), "bare", "norm()")
+	assert.EqualError(t, err, "bare:1:1: norm is missing its argument x")
 }
 
 // oddments are arguments of every type, with the corners of each.

@@ -95,7 +95,7 @@ func (sig *signature) bind(slots, args []Value, keywords []string) {
 	}
 	for i, param := range sig.params {
 		if slots[i] == nil {
-			failf("%s is missing its argument %s%s", sig.name, param, sig.countAdvice())
+			failf("%s is missing its argument %s%s", sig.name, param, sig.countAdvice(unnamed))
 		}
 	}
 }
@@ -114,7 +114,7 @@ func (sig *signature) tooMany(given int) {
 	} else if sig.positional < len(sig.params) {
 		advice = "; write " + strings.Join(sig.params[sig.positional:], "=, ") + "= as keywords"
 	}
-	failf("%s takes at most %s, but got %d%s", sig.name, plural(sig.positional, "argument"), given, advice+sig.countAdvice())
+	failf("%s takes at most %s, but got %d%s", sig.name, plural(sig.positional, "argument"), given, advice+sig.countAdvice(given))
 }
 
 func (sig *signature) keywordAdvice(keyword string) string {
@@ -124,8 +124,8 @@ func (sig *signature) keywordAdvice(keyword string) string {
 	return cmp.Or(foreignKeywords[sig.name+"."+keyword], foreignKeywords[keyword])
 }
 
-func (sig *signature) countAdvice() string {
-	if advice, ok := foreignCalls[sig.name]; ok && sig.inLibrary {
+func (sig *signature) countAdvice(given int) string {
+	if advice, ok := foreignCalls[sig.name]; ok && sig.inLibrary && given > 0 {
 		return "; " + advice
 	}
 	return ""
