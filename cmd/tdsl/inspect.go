@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/jit/cache"
 	"github.com/tdsl/tdsl/lang"
 )
@@ -60,7 +61,6 @@ func printLines(text string) { fmt.Println(strings.TrimRight(text, "\n")) }
 
 type cacheCmd struct {
 	Action string `arg:"" optional:"" enum:"show,clear" default:"show" help:"show (the default) or clear."`
-	Clear  bool   `hidden:""`
 }
 
 func (c *cacheCmd) Run() error {
@@ -69,9 +69,9 @@ func (c *cacheCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	held := fmt.Sprintf("%s, %v", counted(usage.Entries, "kernel"), byteSize(usage.Bytes))
-	if c.Action == "show" && !c.Clear {
-		fmt.Printf("%s\n%s of at most %v\n", disk.Dir(), held, byteSize(usage.Limit))
+	held := fmt.Sprintf("%s, %v", counted(usage.Entries, "kernel"), sizes.Bytes(int(usage.Bytes)))
+	if c.Action == "show" {
+		fmt.Printf("%s\n%s of at most %v\n", disk.Dir(), held, sizes.Bytes(int(usage.Limit)))
 		return nil
 	}
 	if err := disk.Clear(); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tdsl/tdsl/lang"
+	_ "github.com/tdsl/tdsl/tests/strict"
 )
 
 // TestMain puts a command named tdsl on the PATH: this test binary, running main.
@@ -70,7 +71,6 @@ func TestSizes(t *testing.T) {
 	for _, text := range []string{"", "0", "-1G", "G", "1GG", "1X", "nan", "1e30"} {
 		assert.Error(t, new(byteSize).UnmarshalText([]byte(text)), text)
 	}
-	assert.Equal(t, "1.5 GiB", byteSize(3<<29).String())
 	assert.Equal(t, "1.23ms", brief(1234567*time.Nanosecond))
 }
 
