@@ -11,7 +11,7 @@
 //  6. memory: give each stored value a buffer, in place where that is safe, and pack the temporaries into one arena.
 //
 // Steps 3 and 4 are heuristics, and can only cost time: whatever they choose, steps 5 and 6 compute the right thing.
-// The numbers that they go by are all in thresholds.go.
+// The numbers that they go by are in the thresholds files.
 package fuse
 
 import (

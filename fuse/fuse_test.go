@@ -47,9 +47,8 @@ func (s *sketch) input(name string, d dtype.DType, shape ...int) *graph.Node {
 }
 
 func (s *sketch) softmax(x *graph.Node, axis int) *graph.Node {
-	over := func(m op.Monoid, x *graph.Node) *graph.Node { return s.Broadcast(s.Reduce(m, x, []int{axis}), x.Shape) }
-	e := s.Map(op.Exp, s.Map(op.Sub, x, over(op.Max, x)))
-	return s.Map(op.Div, e, over(op.Sum, e))
+	e := s.Map(op.Exp, s.Map(op.Sub, x, s.Broadcast(s.Reduce(op.Max, x, []int{axis}), x.Shape)))
+	return s.Map(op.Div, e, s.Broadcast(s.SumExp(e, []int{axis}), x.Shape))
 }
 
 func (s *sketch) job(outputs ...*graph.Node) backend.Job {
@@ -83,11 +82,66 @@ func TestRowsAreReadOnceWhereTheyFit(t *testing.T) {
 		{hopper, 4096, func(s kernel.Schedule) bool { return s.Resident && s.Vector == 4 && s.Cluster == 1 }},
 		{hopper, 4099, func(s kernel.Schedule) bool { return s.Resident && s.Vector == 4 && s.Skewed }},
 		{hopper, 65536, func(s kernel.Schedule) bool { return s.Resident && s.Cluster == 8 }},
-		{ampere, 65536, func(s kernel.Schedule) bool { return !s.Resident && s.Cluster == 1 }},
+		{ampere, 32768, func(s kernel.Schedule) bool { return s.Resident && s.Cluster == 1 }},
 	} {
 		s := newSketch()
 		schedule := onlyKernel(t, s.plan(c.target, s.softmax(s.input("x", dtype.F32, 8192, c.cols), 1))).Schedule
 		assert.True(t, c.holds(schedule), "sm_%d, %d columns: %+v", c.target.Arch, c.cols, schedule)
+	}
+}
+
+// passes is how many times a plan moves the bytes of x, to the nearest whole number.
+func passes(r *Result, x *graph.Node) int {
+	bytes := 0
+	plan.Walk(r.Steps, func(step plan.Step) { bytes += step.(*plan.Launch).Bytes })
+	return (bytes + x.Bytes()/2) / x.Bytes()
+}
+
+func TestAwkwardShapesTakeTheFewestPasses(t *testing.T) {
+	shapes := [][]int{{1, 67_108_879}, {61, 1_100_009}, {8191, 8193}, {520_001, 129}, {3_195_661, 21}, {22_369_621, 3}}
+	for _, shape := range shapes {
+		for axis, length := range shape {
+			s := newSketch()
+			x := s.input("x", dtype.BF16, shape...)
+			wide := s.Cast(x, dtype.F32)
+			for name, c := range map[string]struct {
+				result *graph.Node
+				most   int
+			}{
+				"softmax": {s.Cast(s.softmax(wide, axis), x.DType), 3},
+				"cumsum":  {s.Map(op.Neg, s.Scan(op.Sum, x, axis)), 3},
+				"argmax":  {s.Reduce(op.ArgMax, x, []int{axis}), 1},
+				"var":     {s.Reduce(op.Spread, x, []int{axis}), 1},
+			} {
+				if length > 100 { // otherwise a reduction's result is itself a large part of the traffic
+					r := s.plan(hopper, c.result)
+					assert.LessOrEqual(t, passes(r, x), c.most, "%s of %v along %d\n%s", name, shape, axis, r.Report())
+				}
+			}
+		}
+	}
+}
+
+func TestOnlyTheLibrarysExponentialsAreRescaled(t *testing.T) {
+	s := newSketch()
+	x := s.input("x", dtype.F32, 1<<24)
+	e := s.Map(op.Exp, s.Map(op.Sub, x, s.Broadcast(s.Reduce(op.Max, x, []int{0}), x.Shape)))
+	assert.Equal(t, 1, passes(s.plan(hopper, s.SumExp(e, []int{0})), x))
+	assert.Equal(t, 2, passes(s.plan(hopper, s.Reduce(op.Sum, e, []int{0})), x))
+}
+
+func TestOddWidthsKeepWholeVectors(t *testing.T) {
+	s := newSketch()
+	x := s.input("x", dtype.BF16, 8191, 8193)
+	wide := s.Cast(x, dtype.F32)
+	centred := s.Map(op.Sub, wide, s.Broadcast(s.Reduce(op.Sum, wide, []int{1}), x.Shape))
+	for name, result := range map[string]*graph.Node{
+		"column sums":         s.Reduce(op.Sum, x, []int{0}),
+		"row and column sums": s.Reduce(op.Sum, centred, []int{0}),
+		"sums of a window":    s.Reduce(op.Sum, s.Range(x, 1, 3, 8000), []int{1}),
+		"transpose":           s.Transpose(x),
+	} {
+		assert.Equal(t, 8, s.plan(hopper, result).Steps[0].(*plan.Launch).Kernel.Schedule.Vector, name)
 	}
 }
 

@@ -69,7 +69,7 @@ func (b *block) arrange(tasks []*task, isLastStep bool) (*layout, refusal) {
 	}
 	choice := keepWhole
 	if l.frame.runs != nil && !scans {
-		choice = splitChoice(b.target, l.frame, load{l.cost, streamedBytes(tasks, l.size)}, isLastStep)
+		choice = splitChoice(b.target, l.frame, effort{l.cost, streamedBytes(tasks, l.size)}, isLastStep)
 	}
 	if l.peaked = slices.ContainsFunc(tasks, func(t *task) bool { return slices.Contains(tasks, b.peakOf(t)) }); l.peaked && !isLastStep && !scans {
 		choice = mustSplit

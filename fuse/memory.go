@@ -6,6 +6,7 @@ import (
 
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // A storage is one buffer of the plan. In-place work passes it from node to node.
@@ -65,7 +66,7 @@ func (m *memory) layOut(p *plan.Plan, inputs, outputs []*storage, faults *storag
 			for ; expired < s.first; expired++ {
 				a.release(expiring[expired])
 			}
-			taken := a.take(ceilDiv(s.bytes, plan.Alignment) * plan.Alignment)
+			taken := a.take(sizes.CeilDiv(s.bytes, plan.Alignment) * plan.Alignment)
 			buffer.Offset, expiring[s.last] = taken.start, append(expiring[s.last], taken)
 		}
 		p.Buffers = append(p.Buffers, buffer)

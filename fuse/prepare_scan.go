@@ -5,6 +5,7 @@ import (
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/internal/op"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // A seam is where the whole tiles of a scan end, in it or in what is computed from it element by element.
@@ -57,7 +58,7 @@ func (p *preparer) scanTotals(m op.Monoid, totals *graph.Node) *graph.Node {
 	if tile := totalsTile(p.target, newFrame(totals.Shape, []int{1})); count <= tile {
 		through = p.Scan(m, totals, 1)
 	} else {
-		padding := p.Fill(totals.DType, totals.Shape.With(1, roundUp(count, tile)), m.Identity(totals.DType))
+		padding := p.Fill(totals.DType, totals.Shape.With(1, sizes.RoundUp(count, tile)), m.Identity(totals.DType))
 		through, _ = p.scanTiles(m, p.Update(padding, totals, graph.Whole(totals.Shape)), tile)
 	}
 	return p.Range(p.Mark(p.Cast(through, d)), 1, 0, count)

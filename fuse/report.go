@@ -11,6 +11,7 @@ import (
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/internal/kernel"
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // A note is one line of a plan's report.
@@ -50,7 +51,7 @@ func (r *Result) Report() string {
 	for i, n := range r.notes {
 		moves := ""
 		if n.bytes > 0 {
-			moves = formatBytes(n.bytes)
+			moves = sizes.Bytes(n.bytes)
 		}
 		if n.turns > 0 {
 			n.shape = fmt.Sprintf("%d turns", n.turns)
@@ -66,14 +67,6 @@ func (r *Result) Report() string {
 		lines[i] = strings.TrimRight(lines[i], " ")
 	}
 	return strings.Join(lines, "\n") + reasons.String()
-}
-
-func formatBytes(n int) string {
-	size, units := float64(n), []string{"B", "kB", "MB", "GB", "TB"}
-	for ; size >= 999.5 && len(units) > 1; units = units[1:] {
-		size /= 1000
-	}
-	return strconv.FormatFloat(size, 'g', 3, 64) + " " + units[0]
 }
 
 // describe names a launch and notes it in the report. It returns the note of the kernel that it belongs to.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // columns lays lanes across the rows, which are then what is contiguous, or what a table's operands are shared by.
@@ -65,7 +66,7 @@ func (s *gpuScheduler) splitColumns() {
 	blocks := 4 * s.target.Multiprocessors // all resident at once; column_stats takes 2% longer with twice as many
 	switch {
 	case s.peaked:
-		s.Items = min(ceilDiv(d.Cols, s.ColThreads), s.itemsFor(2*streamBytes))
+		s.Items = min(sizes.CeilDiv(d.Cols, s.ColThreads), s.itemsFor(2*streamBytes))
 		blocks = maxGridBlocks
 	case s.isTable():
 		blocks *= 4 // small blocks share the arithmetic out more evenly
@@ -92,7 +93,7 @@ func (s *gpuScheduler) wholeColumns() {
 	}
 	switch {
 	case s.sweeps > 1 && d.Cols <= 1024/narrowest*s.holdable():
-		s.ColThreads = ceilPow2(ceilDiv(d.Cols, s.holdable()))
+		s.ColThreads = ceilPow2(sizes.CeilDiv(d.Cols, s.holdable()))
 		threads = max(clampInt(s.ColThreads*line, 256, 512), s.ColThreads*narrowest)
 	case teams < 8*s.target.Multiprocessors:
 		threads = 512
@@ -105,7 +106,7 @@ func (s *gpuScheduler) wholeColumns() {
 	s.ColThreads = min(s.ColThreads, threads/narrowest)
 	s.RowThreads = clampInt(ceilPow2(teams), max(1, 32/s.ColThreads), threads/s.ColThreads)
 	s.fitPartials()
-	items := ceilDiv(d.Cols, s.ColThreads)
+	items := sizes.CeilDiv(d.Cols, s.ColThreads)
 	if s.Resident = items <= s.Items || s.sweeps > 1 && items <= s.holdable(); s.Resident {
 		s.Items = items
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/tdsl/tdsl/internal/kernel"
 	"github.com/tdsl/tdsl/internal/op"
 	"github.com/tdsl/tdsl/internal/plan"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // A gpuScheduler fills in a schedule. All its rules serve one aim: enough whole sectors in flight on every
@@ -179,7 +180,7 @@ func (s *gpuScheduler) itemsFor(bytes int) int {
 // splitInto cuts the columns into about so many parts, each a whole number of chunks.
 func (s *gpuScheduler) splitInto(parts int) {
 	chunk := s.ChunkCols()
-	chunks := ceilDiv(ceilDiv(s.span(), chunk), max(parts, 1))
+	chunks := sizes.CeilDiv(sizes.CeilDiv(s.span(), chunk), max(parts, 1))
 	s.Split, s.Resident, s.domain.PartCols = true, chunks == 1, chunks*chunk
 }
 
@@ -213,7 +214,7 @@ func (s *gpuScheduler) tiles() {
 	}
 	s.RowThreads = clampInt(ceilPow2(s.domain.Rows), 32/s.ColThreads, 256/s.ColThreads)
 	s.ColThreads = max(s.ColThreads, min(256/s.RowThreads, ceilPow2(s.domain.Cols/s.Vector/4)))
-	s.Items = clampInt(ceilDiv(s.span(), s.ColThreads*s.Vector), 1, s.itemsFor(bytes))
+	s.Items = clampInt(sizes.CeilDiv(s.span(), s.ColThreads*s.Vector), 1, s.itemsFor(bytes))
 	s.RowsFirst = s.domain.Cols > max(s.domain.Rows, maxCachedTileRow)
 	s.splitInto(maxGridBlocks / s.RowBlocks(*s.domain))
 }

@@ -1,5 +1,7 @@
 package fuse
 
+import "github.com/tdsl/tdsl/internal/sizes"
+
 // rows lays lanes along each row.
 func (s *gpuScheduler) rows() {
 	d := s.domain
@@ -11,9 +13,9 @@ func (s *gpuScheduler) rows() {
 		if s.peaked {
 			blocks = maxGridBlocks // so that each part is held
 		}
-		s.splitInto(ceilDiv(blocks, d.Rows))
+		s.splitInto(sizes.CeilDiv(blocks, d.Rows))
 	case s.stageRows():
-	case s.scans && s.reductions == 0 && d.Cols*max(s.keptBytes, 4) > 4*maxBlockRow/2:
+	case s.scans && s.reductions == 0 && d.Cols*max(s.keptBytes, 4) > maxChainlessBytes:
 		s.Chained, s.Resident, s.ColThreads, s.Items = true, true, 256, s.itemsFor(streamBytes)
 		if d.Rows < 8*s.target.Multiprocessors {
 			s.ColThreads = 512
@@ -26,8 +28,8 @@ func (s *gpuScheduler) rows() {
 // holdRows keeps each row in registers if it fits: in part of a warp, a block, or a cluster.
 func (s *gpuScheduler) holdRows() {
 	d := s.domain
-	length := ceilDiv(s.span(), s.Vector) // in vectors
-	teams := d.Rows                       // the rows that are in progress at once
+	length := sizes.CeilDiv(s.span(), s.Vector) // in vectors
+	teams := d.Rows                             // the rows that are in progress at once
 	if s.acrosses > 0 && s.frame.size() >= 4*smallSize {
 		teams = max(1, d.Rows/(minBandRows*s.acrosses))
 	}
@@ -37,8 +39,8 @@ func (s *gpuScheduler) holdRows() {
 
 	// A few items each, but threads enough to fill a sector, and to fill the device.
 	usual := min(most, clampInt(rowElements/s.Vector, 2, 8))
-	threads := ceilPow2(ceilDiv(length, usual))
-	if !mustHold && usual < most && ceilDiv(length, usual+1) <= threads/2 {
+	threads := ceilPow2(sizes.CeilDiv(length, usual))
+	if !mustHold && usual < most && sizes.CeilDiv(length, usual+1) <= threads/2 {
 		threads /= 2 // one more item each, rather than leave nearly half of them idle
 	}
 	threads = clampInt(threads, min(ceilPow2(length), 8/min(s.Vector, 2)), 256)
@@ -46,7 +48,7 @@ func (s *gpuScheduler) holdRows() {
 		threads *= 2
 	}
 	if s.sweeps > 1 || mustHold {
-		threads = max(threads, ceilPow2(ceilDiv(length, most)))
+		threads = max(threads, ceilPow2(sizes.CeilDiv(length, most)))
 	}
 	switch {
 	case threads <= 512:
@@ -59,7 +61,7 @@ func (s *gpuScheduler) holdRows() {
 		threads, most = 1024, max(1, min(most, maxHeldBytes/2/itemBytes)) // each of so many has half the registers
 	}
 
-	s.ColThreads, s.Items = threads/s.Cluster, ceilDiv(length, threads)
+	s.ColThreads, s.Items = threads/s.Cluster, sizes.CeilDiv(length, threads)
 	if s.Resident = s.Items <= most || mustHold; !s.Resident {
 		if s.Items = s.itemsFor(streamBytes); s.frame.size() < smallSize && !s.isHeavy() {
 			s.Items = maxItems // few threads have it all to do
@@ -82,6 +84,6 @@ func (s *gpuScheduler) chooseBands(leastRows int) {
 	}
 	s.MinBlocks = max(1, threads/s.Threads())
 	blocks := max(1, s.MinBlocks*multiprocessors/s.Cluster/s.BlockMultiple()) * s.BlockMultiple()
-	rows := max(leastRows, ceilDiv(s.domain.Rows, s.RowThreads*blocks))
-	s.domain.BandRows = roundUp(ceilDiv(rows, ceilDiv(rows, maxBandRows)), max(1, s.Staged))
+	rows := max(leastRows, sizes.CeilDiv(s.domain.Rows, s.RowThreads*blocks))
+	s.domain.BandRows = sizes.RoundUp(sizes.CeilDiv(rows, sizes.CeilDiv(rows, maxBandRows)), max(1, s.Staged))
 }

@@ -1,5 +1,7 @@
 package fuse
 
+import "github.com/tdsl/tdsl/internal/sizes"
+
 // Short rows of an awkward length do not divide into full vectors, but a block's rows together may be one stretch of
 // memory that does. Such rows go through shared memory.
 
@@ -25,8 +27,8 @@ func (s *gpuScheduler) stageRows() bool {
 	if bytes == 0 || len(s.frame.runs) > 2 || s.vectorBytes() == vectorBytes {
 		return false
 	}
-	threads := ceilPow2(ceilDiv(d.Cols, maxStagedItems/(1+s.acrosses)))
-	rows, items := 256/threads, ceilDiv(d.Cols, threads)
+	threads := ceilPow2(sizes.CeilDiv(d.Cols, maxStagedItems/(1+s.acrosses)))
+	rows, items := 256/threads, sizes.CeilDiv(d.Cols, threads)
 	for rows*items*threads*bytes > maxSharedBytes/2 {
 		if rows /= 2; rows < 16 || rows*threads < 32 {
 			return false
@@ -64,7 +66,7 @@ func (s *gpuScheduler) stageColumns() bool {
 
 func (s *gpuScheduler) stage(rowThreads, colThreads, bytes int) {
 	s.Vector, s.Ragged, s.Skewed, s.Resident = 1, false, false, true
-	s.RowThreads, s.ColThreads, s.Items = rowThreads, colThreads, ceilDiv(s.domain.Cols, colThreads)
+	s.RowThreads, s.ColThreads, s.Items = rowThreads, colThreads, sizes.CeilDiv(s.domain.Cols, colThreads)
 	s.Staged = clampInt(maxSharedBytes/2/(s.BlockRows()*s.ChunkCols()*bytes), 1, 8)
 	s.domain.BandRows = s.Staged
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/tdsl/tdsl/internal/plan"
 )
 
+// The rules for long reductions and scans are in thresholds_reduce.go and thresholds_scan.go.
 // Sizes are in elements and costs in instructions, unless a name says otherwise.
 
 // What is inlined.
@@ -68,15 +69,16 @@ const (
 // Rows and columns.
 const (
 	vectorBytes = 16
+	maxLanes    = 8  // in a vector of 16-bit elements
 	sectorBytes = 32 // the unit in which a GPU moves memory
 
 	maxBlockRow     = 1 << 14 // 512 threads with 32 elements each
 	maxClusterRow   = 1 << 18 // 8 such blocks, with 16-bit elements or a second read from the L2 cache
-	maxClusterBytes = 1 << 20
+	maxClusterBytes = 1 << 20 // what their registers hold
 	maxHeldColumn   = 1 << 12 // where the rows are interleaved, a block holds eight of this length
 	maxBandRows     = 128     // so that an f32 column sum keeps its accuracy
 	maxSerialColumn = 64      // that one thread holds
-	minFoldedColumn = 128
+	minFoldedColumn = 128     // so that a fold's partial results are a small part of the table
 
 	cachedSize  = 1 << 21 // an array up to this size stays in the L2 cache while another streams past
 	minTileSide = 16
@@ -98,6 +100,8 @@ const (
 	mapBytes    = 32 // of loads in flight in each thread of a map; 128 is no faster
 	streamBytes = 64 // likewise for a reduction; column_stats takes 6% longer with 128
 	rowElements = 16 // of a resident row in each thread; layernorm_grad takes 12% longer with 8
+
+	maxChainlessBytes = 32 << 10 // of a scanned row; a block that held a longer one would spill, or be alone on its multiprocessor
 
 	maxSplitBlocks = 1 << 15 // sum_abs2_grad takes 2% longer with a quarter as many
 	maxGridBlocks  = 1 << 30
@@ -125,77 +129,6 @@ const (
 // A smaller array is read again and again, from the cache.
 func isMajor(elements, cells int) bool { return elements >= cells/4 }
 
-// A splitting says whether a reduction's columns are cut into parts.
-type splitting uint8
-
-const (
-	keepWhole splitting = iota
-	maySplit            // better, unless the same kernel can then use the result
-	mustSplit           // whole rows would leave most of the device idle
-)
-
-// A load is what a kernel does for each cell.
-type load struct {
-	cost  int // instructions
-	bytes int // read from arrays as large as the table
-}
-
-func splitChoice(target plan.Target, f frame, cell load, isLastStep bool) splitting {
-	weight := max(1, cell.cost/64)
-	work, length := min(f.size(), 1<<40)*min(weight, 1<<20), min(f.cols, 1<<40)*min(weight, 1<<20)
-	// teams is how many blocks, or goroutines, could each have rows of their own.
-	teams, enough := f.rows, 2*target.Multiprocessors
-	if f.inner() > 1 {
-		teams = f.rows / 32
-	}
-	if !target.GPU {
-		if f.inner() > 1 {
-			teams = f.rows / 1024
-		}
-		enough = 16
-	}
-	switch {
-	case isLastStep && f.cols <= 1<<16 && (f.inner() == 1 || f.cols <= clampInt(16*f.rows, 1<<9, 1<<12) || !target.GPU), work <= 1<<15, length <= 1<<8, teams >= 8*enough:
-		return keepWhole
-	case !target.GPU && (work <= 1<<18 || teams >= enough):
-		return keepWhole
-	case f.inner() == 1 && length <= 1<<15:
-		return keepWhole
-	case target.Clusters && f.inner() == 1 && f.cols*cell.bytes > maxClusterBytes:
-		return mustSplit // a second sweep reads memory again either way
-	case work <= 1<<18, teams >= enough/4 && (f.inner() > 1 || length <= maxClusterRow || teams >= 2*enough):
-		return maySplit
-	case f.inner() > 1 && f.cols <= maxHeldColumn && f.rows >= 256 && weight == 1:
-		return maySplit
-	case target.Clusters && f.inner() == 1 && length <= maxClusterRow && weight == 1:
-		return maySplit
-	}
-	return mustSplit
-}
-
-// endsInShortRuns reports whether a large reduction's columns lie in many runs that are too short for vectors.
-func endsInShortRuns(f frame) bool {
-	run := f.runs[len(f.runs)-1]
-	return len(f.runs) >= 4 && f.inner() == 1 && run < 256 && run%8 != 0 && f.cols/run >= minFoldedColumn && f.size() >= cachedSize/2
-}
-
-// maxAcrossCells is how many column sums the threads of a row can keep in their registers.
-func maxAcrossCells(target plan.Target) int {
-	if target.Clusters {
-		return 4 * maxBlockRow // with twice as many the sums spill, and a second pass is faster
-	}
-	return maxBlockRow
-}
-
-// threadsShareScan reports whether a GPU scans each row with many threads. Otherwise each thread runs down its own,
-// which reads memory better if the rows are interleaved, but takes a microsecond for every few columns.
-func threadsShareScan(f frame) bool {
-	return f.inner() == 1 || f.cols > maxSerialColumn && (f.inner() < 8 || f.size() <= 1<<20)
-}
-
-// scansInBlock reports whether those threads can hold the whole row, and so do reductions beside the scan.
-func scansInBlock(f frame) bool { return threadsShareScan(f) && f.cols <= maxBlockRow }
-
 // isWorthCheckingAhead reports whether a kernel that only checks indices, about 8 µs, pays. Waiting for the whole of a
 // job leaves the GPU idle while the host prepares the next: 30 to 60 µs.
 func isWorthCheckingAhead(indices, largest int) bool {
@@ -204,66 +137,7 @@ func isWorthCheckingAhead(indices, largest int) bool {
 
 // isWorthOwnStores reports whether a part of a concatenation, with runs of some length, can be written by whole vectors,
 // or has runs so long that reading past them would miss the cache.
-func isWorthOwnStores(run int) bool { return run >= longRun && run%8 == 0 || run >= cachedSize }
-
-// scanTile is the length of the pieces in which to scan elements that take so many bytes in memory. It is the whole
-// length where the rows alone fill the device.
-func scanTile(target plan.Target, f frame, bytes int) int {
-	switch inner := f.inner(); {
-	case !target.GPU && (f.rows >= 8 || f.size() <= 1<<18):
-		return f.cols
-	case !target.GPU:
-		return maxBlockRow
-	case scansInBlock(f), inner < 8 && f.rows >= 2*target.Multiprocessors:
-		return f.cols
-	case inner == 1 && f.rows > 1 && f.cols*bytes%vectorBytes != 0:
-		return 4096 - vectorBytes // a skew adds a vector
-	case inner == 1, inner < 8 && f.rows > inner: // a batch cannot be staged, since its tiles have gaps between them
-		return 4096
-	case f.cols <= maxSerialColumn, inner > maxInterleaved && (f.cols <= 256 || f.rows >= 256*target.Multiprocessors):
-		return f.cols
-	case inner*bytes%(4*sectorBytes) == 0:
-		return 128
-	case inner <= maxInterleaved:
-		return max(64/max(bytes, 2)-1, 15) // odd, so that the threads of a staged block use different banks
-	}
-	// Warps that share sectors drift apart in a longer run, and the halves of a sector then reach memory separately.
-	return 32
-}
-
-// totalsTile is scanTile for the totals of tiles. They are few, so what counts is the number of kernels and their latency.
-func totalsTile(target plan.Target, f frame) int {
-	if target.GPU && f.inner() > 1 && f.size() > smallSize {
-		return 16
-	}
-	return scanTile(target, f, 4)
-}
-
-// staysHeld reports whether a GPU's kernel can sweep rows, of elements of so many bytes, several times for one read of
-// memory, or they are too few for it to matter.
-func staysHeld(target plan.Target, f frame, bytes int) bool {
-	longest := 2 * maxBlockRow
-	switch {
-	case f.inner() > 1 && f.inner()*bytes%vectorBytes == 0:
-		longest = maxHeldColumn / 4 * min(bytes, 4)
-	case f.inner() > 1:
-		longest = 2 * maxSerialColumn
-	case target.Clusters:
-		longest = maxClusterRow / max(bytes/2, 1)
-	}
-	return f.cols <= longest || f.size() <= 2*cachedSize && splitChoice(target, f, load{bytes: bytes}, false) != mustSplit
-}
-
-// linesToFold is how many lines a fold takes as one, so that they make whole vectors and fill whole warps.
-func linesToFold(f frame) int {
-	fold := 1
-	for width := f.inner(); width%8 != 0 || width%256 != 0 && width < 2048 && width != floorPow2(width); width *= 2 {
-		if fold *= 2; f.cols < fold*minFoldedColumn {
-			return fold / 2
-		}
-	}
-	return fold
-}
+func isWorthOwnStores(run int) bool { return run >= longRun && run%maxLanes == 0 || run >= cachedSize }
 
 // isLargeProduct reports whether a matrix product goes to the library. Loading cuBLAS takes half a second, and a fused
 // kernel does 16 million multiply-adds in about the time of two launches.

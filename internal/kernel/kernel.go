@@ -16,7 +16,10 @@
 // over a machine. It never changes the meaning, only the order in which reductions combine.
 package kernel
 
-import "github.com/tdsl/tdsl/internal/dtype"
+import (
+	"github.com/tdsl/tdsl/internal/dtype"
+	"github.com/tdsl/tdsl/internal/sizes"
+)
 
 // A Kernel is compiled once and launched on many Domains, so no executor may build a Domain's numbers into its code.
 type Kernel struct {
@@ -62,7 +65,7 @@ type Domain struct {
 }
 
 // Parts is the number of pieces into which the columns are split.
-func (d Domain) Parts() int { return (d.Cols + d.PartCols - 1) / d.PartCols }
+func (d Domain) Parts() int { return sizes.CeilDiv(d.Cols, d.PartCols) }
 
 // Kept lists the values that a later sweep uses without computing them again. The executor keeps each one for every
 // column of the part, from the last sweep that lists it. Only a Resident schedule has any.

@@ -1,5 +1,7 @@
 package kernel
 
+import "github.com/tdsl/tdsl/internal/sizes"
+
 // An Axis is one of the two axes of a kernel's table.
 type Axis uint8
 
@@ -68,10 +70,9 @@ func (s Schedule) ChunkCols() int {
 
 // RowBlocks is the number of blocks, or clusters, that cover the rows of d.
 func (s Schedule) RowBlocks(d Domain) int {
-	rows := s.BlockRows() * d.BandRows
-	blocks := (d.Rows + rows - 1) / rows
+	blocks := sizes.CeilDiv(d.Rows, s.BlockRows()*d.BandRows)
 	if d.BandRows > 1 {
-		blocks += -blocks & (s.BlockMultiple() - 1)
+		return sizes.RoundUp(blocks, s.BlockMultiple())
 	}
 	return blocks
 }
