@@ -21,6 +21,9 @@ func Diagnose() []Finding {
 	driver, err := cuda.Load()
 	if err != nil {
 		found, _ := diagnoseNVRTC(nvrtc.Version{}, 0)
+		if !found.Found {
+			found.Advice = "only a GPU needs it; the release depends on the driver, so ask again once that is installed"
+		}
 		return []Finding{{Name: "driver", Detail: err.Error(), Advice: driverAdvice}, found}
 	}
 	findings := []Finding{{Name: "driver", Found: true, Detail: "supports CUDA " + driver.Version.String()}}

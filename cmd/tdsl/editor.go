@@ -65,7 +65,8 @@ var styleCode = regexp.MustCompile(`\x1b\[[\d;]*m`)
 // avoidColor works around the library, which knows nothing of NO_COLOR. It colours comments, hints, and the list of
 // matches in an incremental search.
 func (e editor) avoidColor() {
-	e.Config.Set("comment-begin", "\x00") // so that nothing typed is a comment
+	e.Config.Set("comment-begin", "\x00")                     // so that nothing typed is a comment
+	delete(e.Config.Binds["emacs"], inputrc.Unescape(`\M-#`)) // which would insert that
 	e.Config.Bind("emacs", inputrc.Unescape(`\C-r`), "non-incremental-reverse-search-history", false)
 	e.Hint.SetProvider(func([]rune, int) []rune { // which runs before each redraw
 		if hint := e.Hint.Text(); styleCode.MatchString(hint) {
