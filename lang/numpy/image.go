@@ -18,29 +18,42 @@ type Sweep struct {
 // Reach is the number of positions that the window spans.
 func (s Sweep) Reach() int { return (s.Size-1)*s.Dilation + 1 }
 
-// windows lists every window of the images in the last two axes of x. The result has the axes (row of the window,
-// column of the window, the other axes of x…, row, column). It is made of slices, so its derivative needs no scatter.
-func (o *Ops) windows(x *graph.Node, sweeps [2]Sweep, fill dtype.Bits) *graph.Node {
-	widths := append(make([]Width, x.Rank()-2), sweeps[0].Padding, sweeps[1].Padding)
-	x = o.Pad(x, widths, o.Const(x.DType, fill))
-	image := x.Shape[x.Rank()-2:]
-	for i, s := range slices.Backward(sweeps[:]) {
-		axis := x.Rank() - 2 + i
-		if s.Reach() > image[i] {
-			Failf("a window of %d by %d does not fit in an image of %d by %d", sweeps[0].Reach(), sweeps[1].Reach(), image[0], image[1])
-		}
-		x = o.slide(x, axis, s)
+// count is the number of windows in an extent, padding included.
+func (s Sweep) count(extent int) int { return (extent-s.Reach())/s.Stride + 1 }
+
+// tiles reports whether the windows neither overlap nor leave gaps. A view can then list them.
+func (s Sweep) tiles(extent int) bool {
+	return s.Dilation == 1 && (s.Stride == s.Size || s.count(extent) == 1)
+}
+
+// padImages pads the last two axes of x, in which a window must then fit.
+func (o *Ops) padImages(x *graph.Node, sweeps [2]Sweep, fill dtype.Bits) *graph.Node {
+	x = o.Pad(x, append(make([]Width, x.Rank()-2), sweeps[0].Padding, sweeps[1].Padding), o.Const(x.DType, fill))
+	if image := x.Shape[x.Rank()-2:]; sweeps[0].Reach() > image[0] || sweeps[1].Reach() > image[1] {
+		Failf("a window of %d by %d does not fit in an image of %d by %d", sweeps[0].Reach(), sweeps[1].Reach(), image[0], image[1])
 	}
 	return x
 }
 
+// windows lists every window of the images in the last two axes of x. The result has the axes (row of the window,
+// column of the window, the other axes of x…, row, column). It is made of slices, so its derivative needs no scatter.
+func (o *Ops) windows(x *graph.Node, sweeps [2]Sweep) *graph.Node {
+	last := x.Rank() - 1
+	return o.slide(o.slide(x, last, sweeps[1]), last, sweeps[0])
+}
+
+// tile cuts an axis in two: the windows that tile it, and the place within one.
+func (o *Ops) tile(x *graph.Node, axis int, s Sweep) *graph.Node {
+	count := s.count(x.Shape[axis])
+	return o.Reshape(o.Range(x, axis, 0, count*s.Size), slices.Insert(x.Shape.With(axis, count), axis+1, s.Size))
+}
+
 // slide gives x a new first axis, for the place within a window that moves along another axis.
 func (o *Ops) slide(x *graph.Node, axis int, s Sweep) *graph.Node {
-	count := (x.Shape[axis]-s.Reach())/s.Stride + 1
-	if s.Dilation == 1 && (s.Stride == s.Size || count == 1) { // the windows tile the image, so a view will do
-		tiles := slices.Insert(x.Shape.With(axis, count), axis+1, s.Size)
-		return o.MoveAxis(o.Reshape(o.Range(x, axis, 0, count*s.Size), tiles), axis+1, 0)
+	if s.tiles(x.Shape[axis]) {
+		return o.MoveAxis(o.tile(x, axis, s), axis+1, 0)
 	}
+	count := s.count(x.Shape[axis])
 	places := make([]Operand, s.Size)
 	for k := range places {
 		places[k] = o.Slice(x, graph.Along(x.Shape, axis, graph.Span{Start: k * s.Dilation, Step: s.Stride, Size: count}))
@@ -67,7 +80,7 @@ func (o *Ops) Conv2D(x, w *graph.Node, sweeps [2]Sweep, groups int) *graph.Node 
 	if x.Shape[1]/groups != inputs {
 		Failf("the images have shape %v, but kernels of shape %v take %d channels", x.Shape, w.Shape, inputs*groups)
 	}
-	patches := o.Permute(o.windows(x, sweeps, 0), []int{3, 0, 1, 2, 4, 5})
+	patches := o.Permute(o.windows(o.padImages(x, sweeps, 0), sweeps), []int{3, 0, 1, 2, 4, 5})
 	depth, places := w.Shape[1:].Size(), patches.Shape[3:]
 	y := o.MatMul(o.Reshape(w, array.Shape{groups, outputs / groups, depth}), o.Reshape(patches, array.Shape{groups, depth, places.Size()}))
 	return o.SwapAxes(o.Reshape(y, array.Shape{outputs, batch, places[1], places[2]}), 0, 1)
@@ -76,5 +89,13 @@ func (o *Ops) Conv2D(x, w *graph.Node, sweeps [2]Sweep, groups int) *graph.Node 
 // MaxPool2D takes the maximum of each window of images.
 func (o *Ops) MaxPool2D(x *graph.Node, sweeps [2]Sweep) *graph.Node {
 	checkImages(x)
-	return o.Squeeze(o.Reduce(op.Max, o.windows(x, sweeps, op.Max.Identity(x.DType)), []int{0, 1}), 0, 1)
+	x = o.padImages(x, sweeps, op.Max.Identity(x.DType))
+	axes := []int{0, 1}
+	if row := x.Rank() - 2; sweeps[0].tiles(x.Shape[row]) && sweeps[1].tiles(x.Shape[row+1]) {
+		// In the image's own order, the gradient fuses with the maximum.
+		x, axes = o.tile(o.tile(x, row+1, sweeps[1]), row, sweeps[0]), []int{row + 1, row + 3}
+	} else {
+		x = o.windows(x, sweeps)
+	}
+	return o.Squeeze(o.Reduce(op.Max, x, axes), axes...)
 }
