@@ -2,6 +2,7 @@ package fuse
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -172,9 +173,32 @@ func (d *draft) assignScalars() []plan.Scalar {
 		}
 	}
 	for i, varies := range d.block.planner.sizes.moving(d.kernel.String(), bits) {
-		if blanks[i].Bits = dtype.Bits(bits[i]); varies && len(scalars)+len(d.kernel.Buffers) < maxKernelArguments {
-			pass(blanks[i], plan.Scalar{Number: plan.Fixed, Bits: blanks[i].Bits})
+		if blanks[i].Bits = dtype.Bits(bits[i]); varies && len(scalars)+len(d.kernel.Buffers)+2 <= maxKernelArguments {
+			pass(blanks[i], plan.Scalar{Number: plan.Fixed, Bits: dtype.Bits(bits[i])})
+			if reciprocal := d.addReciprocal(blanks[i]); reciprocal != nil {
+				pass(reciprocal, plan.Scalar{Number: plan.Fixed, Bits: dtype.Bits(math.MaxUint64/uint64(bits[i]) + 1)})
+			}
 		}
 	}
 	return scalars
+}
+
+// addReciprocal gives the divisions by an argument a third operand, and returns it, or nil if none needs it. A GPU has
+// no integer division, and the compiler multiplies instead only if it knows the divisor.
+func (d *draft) addReciprocal(divisor *kernel.Value) *kernel.Value {
+	k := d.kernel
+	if !d.block.target.GPU || k.Index != dtype.I32 {
+		return nil
+	}
+	reciprocal, isUsed := &kernel.Value{ID: k.Values, DType: dtype.I64}, false
+	k.Walk(func(v *kernel.Value) {
+		if (v.Kind == kernel.Quot || v.Kind == kernel.Rem) && v.Args[1] == divisor {
+			v.Args, isUsed = []*kernel.Value{v.Args[0], divisor, reciprocal}, true
+		}
+	})
+	if !isUsed {
+		return nil
+	}
+	k.Setup, k.Values = slices.Insert(slices.Clone(k.Setup), 0, reciprocal), k.Values+1
+	return reciprocal
 }

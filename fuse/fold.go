@@ -22,13 +22,19 @@ func (b *block) foldLines(tasks []*task, l *layout) {
 	if !b.target.GPU || !l.split || len(f.runs) != 3 || f.size() < minStagedSize || l.cost > heavyCost {
 		return
 	}
+	lines := linesToFold(f)
 	for _, t := range tasks {
 		isTransposed := func(r read) bool { return isMajor(r.source.Size(), t.size) && transposedRun(r.at) > 0 }
-		if l.roles[t] != along || b.isTable(t.def.Args[0]) || slices.ContainsFunc(t.reads, isTransposed) {
+		switch {
+		case slices.ContainsFunc(t.reads, isTransposed):
+			return
+		case l.roles[t] == perCell && t.kind == elementwise:
+			lines = index.GCD(lines, f.cols) // the last step could not store the lines that are left over
+		case l.roles[t] != along || b.isTable(t.def.Args[0]):
 			return
 		}
 	}
-	if lines := linesToFold(f); lines > 1 {
+	if lines > 1 {
 		l.fold = fold{f.runs[0], f.inner(), lines, f.cols % lines}
 		l.frame = newFrame(array.Shape{f.runs[0], f.cols / lines, lines * f.inner()}, []int{1})
 	}

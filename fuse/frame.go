@@ -92,10 +92,28 @@ func (b *block) elementwiseFrame(tasks []*task, size int) frame {
 				cols = run
 			} else if n := r.source.Size(); n > cachedSize && n < size && size%n == 0 && r.at == b.algebra.Mod(b.position(size), n) {
 				cols = n // a broadcast row that is too long for the cache: a tile reads its piece once for several rows
+			} else if gap := b.longStencil(t, r); gap > 0 && t.size == size {
+				cols = gap // likewise for the rows that a stencil shares
 			}
 		}
 	}
 	return plainFrame(size/cols, cols)
+}
+
+// longStencil is the length of the rows, if t reads an array at r and also one row on, and on a GPU the cache would have
+// lost it by then. Otherwise it is 0.
+func (b *block) longStencil(t *task, r read) int {
+	isShift := func(r read) bool { return r.at == b.algebra.Linear(b.position(t.size), 1, r.at.Const) }
+	if !b.target.GPU || t.size <= cachedSize/2 || t.kind == scatter || !isShift(r) {
+		return 0
+	}
+	for _, other := range t.reads {
+		gap := other.at.Const - r.at.Const
+		if other.source == r.source && gap*r.source.DType.Size() >= 4*cachedSize && gap < t.size && t.size%gap == 0 && isShift(other) {
+			return gap
+		}
+	}
+	return 0
 }
 
 // transposedRun is the distance between the positions that read neighbouring elements, if the positions between

@@ -140,9 +140,34 @@ func TestOddWidthsKeepWholeVectors(t *testing.T) {
 		"row and column sums": s.Reduce(op.Sum, centred, []int{0}),
 		"sums of a window":    s.Reduce(op.Sum, s.Range(x, 1, 3, 8000), []int{1}),
 		"transpose":           s.Transpose(x),
+		"centred columns":     s.Map(op.Sub, wide, s.Broadcast(s.Reduce(op.Sum, wide, []int{0}), x.Shape)),
 	} {
 		assert.Equal(t, 8, s.plan(hopper, result).Steps[0].(*plan.Launch).Kernel.Schedule.Vector, name)
 	}
+}
+
+func TestAtomicsTakeWholeVectorsOrOneLane(t *testing.T) {
+	for _, d := range []dtype.DType{dtype.F32, dtype.BF16} {
+		for width, lanes := range map[int]int{1024: 16 / d.Size(), 1023: 1} {
+			s := newSketch()
+			table, rows := s.input("table", d, 4096, width), s.input("rows", d, 8192, width)
+			s.dying = append(s.dying, table)
+			index := s.Broadcast(s.Check(s.input("index", dtype.I64, 8192, 1), 4096), rows.Shape)
+			assert.Equal(t, lanes, onlyKernel(t, s.plan(hopper, s.Scatter(op.Sum, table, index, rows, 0))).Schedule.Vector, "%v, %d", d, width)
+		}
+	}
+}
+
+func TestADivisorThatVariesHasAReciprocal(t *testing.T) {
+	p := New(hopper)
+	source := func(width int) string {
+		s := newSketch()
+		x := s.input("x", dtype.F32, 4096, width)
+		biased := s.Map(op.Add, x, s.Broadcast(s.input("bias", dtype.F32, width), x.Shape))
+		return cudac.Source(onlyKernel(t, p.Plan(p.Structure(s.job(biased)))))
+	}
+	assert.Contains(t, source(1001), "% (unsigned)1001")
+	assert.Contains(t, source(1003), "quotient(")
 }
 
 func TestPaddedRowsAreNotCopiedPastTheirEnd(t *testing.T) {

@@ -186,9 +186,7 @@ func (p *preparer) dense(x *graph.Node) *graph.Node {
 	if s, ok := p.seams[underReshape(x)]; ok {
 		return p.sideBySide(x, s)
 	}
-	if n := underReshape(x); n.Kind == graph.Concat && n.Size() >= smallSize && !slices.ContainsFunc(n.Args, func(part *graph.Node) bool {
-		return !isWorthOwnStores(part.Shape[n.Axis():].Size())
-	}) {
+	if n := underReshape(x); n.Kind == graph.Concat && n.Size() >= smallSize && isWorthOwnStores(concatRuns(n)) {
 		// Nothing is lost by writing each part where it goes, and no element then computes the other parts.
 		whole := p.assemble(n.Args, n.Axis())
 		whole.Name = n.Name
@@ -200,6 +198,14 @@ func (p *preparer) dense(x *graph.Node) *graph.Node {
 		return copied
 	}
 	return x
+}
+
+// concatRuns lists how many neighbouring elements each part of a Concat gives at a time.
+func concatRuns(n *graph.Node) (runs []int) {
+	for _, part := range n.Args {
+		runs = append(runs, part.Shape[n.Axis():].Size())
+	}
+	return runs
 }
 
 // underReshape is the node whose buffer n shares.

@@ -80,7 +80,8 @@ func (p *preparer) argExtreme(m op.Monoid, x *graph.Node, axes []int, shape arra
 	}
 	peak := p.reduce(extreme, x, axes, false)
 	first := p.reduce(op.Min, ifPeak(position, x, p.Broadcast(peak, x.Shape)), axes, false)
-	if f := newFrame(x.Shape, axes); p.target.GPU && (!p.holds(x, axes) || f.cols > 2*maxBlockRow) && peak.Kind == graph.Reduce && first.Kind == graph.Reduce {
+	isLong := !p.holds(x, axes) || p.target.GPU && count > 2*maxBlockRow
+	if isLong && peak.Kind == graph.Reduce && first.Kind == graph.Reduce {
 		p.relatives[first] = relative{peak, ifPeak}
 	}
 	return p.Cast(first, dtype.I64)

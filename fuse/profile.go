@@ -104,6 +104,9 @@ func (p profile) loads() int {
 	return len(slices.DeleteFunc(slices.Clone(p.accesses), func(a access) bool { return a.IsSink() }))
 }
 
+// stores reports whether the kernel writes something for each cell.
+func (p profile) stores() bool { return slices.ContainsFunc(p.accesses, access.IsSink) }
+
 // transposes reports whether some stream is contiguous down the table.
 func (p profile) transposes() bool {
 	return p.frame.rows > 1 && slices.ContainsFunc(p.streams(), func(a access) bool {
@@ -130,14 +133,17 @@ func (p profile) skew() *index.Expr {
 }
 
 // stride is the distance in memory between the first two cells along an axis. A computed index counts as far.
-func (a access) stride(axis kernel.Axis) int {
+func (a access) stride(axis kernel.Axis) int { return a.strideWith(axis, farStride) }
+
+// strideWith is stride, if a computed index grows by so much from cell to cell.
+func (a access) strideWith(axis kernel.Axis, computed int) int {
 	at := func(step int) int {
 		return a.place.Eval(func(meaning any) int {
 			switch v := meaning.(*value); {
 			case v.Kind == coordinates[axis]:
 				return step
 			case v.Kind != coordinates[1-axis] && !(vectors{axis: axis, width: 2}).uniform(v):
-				return step * farStride
+				return step * computed
 			}
 			return 0
 		})

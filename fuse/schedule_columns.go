@@ -1,8 +1,7 @@
 package fuse
 
 import (
-	"slices"
-
+	"github.com/tdsl/tdsl/fuse/internal/index"
 	"github.com/tdsl/tdsl/internal/kernel"
 	"github.com/tdsl/tdsl/internal/sizes"
 )
@@ -21,7 +20,31 @@ func (s *gpuScheduler) columns() {
 		s.wholeColumns()
 	}
 	// A long run of unaligned stores is up to 12% slower without guards.
-	s.Unguarded = s.Items > maxItems && (!slices.ContainsFunc(s.accesses, access.IsSink) || s.domain.Cols <= maxScalarLoads)
+	s.Unguarded = s.Items > maxItems && (!s.stores() || s.domain.Cols <= maxScalarLoads)
+}
+
+// windows gives each thread a few whole rows, if those are small windows that lie side by side, as in pooling. No access
+// can be a vector then, but the cache serves them if a warp's are not too far apart.
+func (s *gpuScheduler) windows() bool {
+	d, spread, widest := s.domain, 0, maxLoadSpread
+	if d.Cols > maxWindow || s.frame.size() < minStagedSize || s.split || s.scans || s.acrosses > 0 || s.isHeavy() {
+		return false
+	}
+	for _, a := range s.streams() {
+		if len(s.frame.runs) <= 3 && (a.IsSink() || a.isDense(s.cell)) {
+			return false // staging serves such rows
+		}
+		spread = max(spread, a.stride(kernel.AlongRows))
+	}
+	if s.stores() {
+		widest = maxStoreSpread
+	}
+	if spread < 2 || spread > widest {
+		return false
+	}
+	s.Lanes, s.RowThreads, s.Items, s.Resident, s.Unguarded = kernel.AlongRows, 128, d.Cols, true, true
+	s.Vector = index.GCD(d.Rows, floorPow2(min(s.widestVector(), widest/spread, maxScalarLoads/max(1, d.Cols*s.loads()))))
+	return true
 }
 
 // isTable reports whether the kernel's cells are computed from small arrays, so that arithmetic decides its time.
@@ -60,6 +83,8 @@ func (s *gpuScheduler) splitColumns() {
 	s.Items, s.RowThreads = s.columnItems(), min(ceilPow2(d.Rows/s.Vector), max(32, 8*sectorBytes/s.vectorBytes()))
 	if s.isTable() {
 		s.RowThreads = min(s.RowThreads, 32)
+	} else if s.Vector == 1 && s.stores() {
+		s.RowThreads, s.Lockstep = min(ceilPow2(d.Rows), 256), true // or sectors reach memory half written: 45% slower
 	}
 	s.ColThreads = 256 / s.RowThreads
 	s.fitPartials()

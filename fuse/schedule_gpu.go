@@ -3,7 +3,6 @@ package fuse
 import (
 	"cmp"
 
-	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/kernel"
 	"github.com/tdsl/tdsl/internal/op"
 	"github.com/tdsl/tdsl/internal/plan"
@@ -27,6 +26,7 @@ func scheduleGPU(target plan.Target, p profile, d *kernel.Domain) kernel.Schedul
 		s.elementwise()
 	case isElementwise:
 		s.tiles()
+	case s.windows():
 	case s.lanesAlongRows():
 		s.columns()
 	default:
@@ -119,13 +119,13 @@ func (s *gpuScheduler) suits(g vectors) bool {
 		switch access := g.access(a); {
 		case a.Kind == kernel.Atomic && s.Bins > 0:
 		case a.Kind == kernel.Atomic && access.Pattern == kernel.Contiguous:
-			if access.Shift != 0 || a.DType != dtype.F32 || a.Monoid != op.Sum || g.width != 4 || s.target.Arch < 90 {
+			if access.Shift != 0 || !a.AddsVectors(g.width) || s.target.Arch < 90 {
 				return false
 			}
 		case a.Kind == kernel.Store && access != kernel.Access{Pattern: kernel.Contiguous}:
 			return false
-		case a.Kind == kernel.Atomic && a.stride(g.axis) == 1:
-			return false
+		case a.Kind == kernel.Atomic && a.strideWith(g.axis, 0) == 1:
+			return false // one lane each, so that a warp's atomics share their sectors
 		case access.Pattern == kernel.Contiguous:
 			gains = true
 		}
@@ -172,7 +172,7 @@ func (s *gpuScheduler) itemsFor(bytes int) int {
 	}
 	most := maxItems
 	if s.Vector == 1 && s.Lanes == kernel.AlongRows {
-		most = max(most, floorPow2(maxScalarLoads/max(1, s.loads()+s.totalBytes/16)))
+		most = max(most, floorPow2(maxScalarLoads/max(1, s.loads()+s.totalBytes/16))) // large totals leave fewer registers
 	}
 	return clampInt(floorPow2(bytes/(s.Vector*s.loadedBytes())), 1, most)
 }

@@ -1,6 +1,10 @@
 package fuse
 
-import "github.com/tdsl/tdsl/internal/sizes"
+import (
+	"slices"
+
+	"github.com/tdsl/tdsl/internal/sizes"
+)
 
 // rows lays lanes along each row.
 func (s *gpuScheduler) rows() {
@@ -14,6 +18,8 @@ func (s *gpuScheduler) rows() {
 			blocks = maxGridBlocks // so that each part is held
 		}
 		s.splitInto(sizes.CeilDiv(blocks, d.Rows))
+		// Neighbouring blocks share the pieces of a broadcast row that is too long for the cache.
+		s.RowsFirst = slices.ContainsFunc(s.accesses, func(a access) bool { return a.reread && a.elements > cachedSize })
 	case s.stageRows():
 	case s.scans && s.reductions == 0 && d.Cols*max(s.keptBytes, 4) > maxChainlessBytes:
 		s.Chained, s.Resident, s.ColThreads, s.Items = true, true, 256, s.itemsFor(streamBytes)

@@ -1,6 +1,8 @@
 package fuse
 
 import (
+	"slices"
+
 	"github.com/tdsl/tdsl/internal/plan"
 )
 
@@ -111,10 +113,14 @@ const (
 	maxHeldBytes    = 320 // of a thread's 512, for a resident row
 	maxAccumulators = 16
 	maxTotalBytes   = 96 // of registers for a vector's accumulators
-	maxStrayBytes   = 32 // for a vector: with twice as many, a bf16 softmax down columns takes half as long again
+	maxStrayBytes   = 32 // for a vector: with twice as many, the last kernel of a bf16 softmax down columns is 40% slower
 	maxItems        = 8
 	maxScalarLoads  = 32 // in flight in a thread that runs down a column an element at a time
 	maxSharedBytes  = 40 << 10
+
+	maxWindow      = 16
+	maxLoadSpread  = 8 // between neighbouring threads' scalar loads; beyond this the L1 cache is slower than memory
+	maxStoreSpread = 3 // likewise for stores, which go to the L2 cache; with 8, pooling's gradient takes over twice as long
 
 	minRaggedVectors = 32 // in a row, for its partial ones not to matter
 	maxStagedItems   = 24
@@ -135,9 +141,11 @@ func isWorthCheckingAhead(indices, largest int) bool {
 	return largest >= 1<<25 && indices <= largest/32
 }
 
-// isWorthOwnStores reports whether a part of a concatenation, with runs of some length, can be written by whole vectors,
-// or has runs so long that reading past them would miss the cache.
-func isWorthOwnStores(run int) bool { return run >= longRun && run%maxLanes == 0 || run >= cachedSize }
+// isWorthOwnStores reports whether the parts of a concatenation, with runs of some lengths, can all be written by whole
+// vectors, or one has runs so long that the other parts' reads would miss the cache.
+func isWorthOwnStores(runs []int) bool {
+	return slices.Max(runs) >= cachedSize || !slices.ContainsFunc(runs, func(run int) bool { return run < longRun || run%maxLanes != 0 })
+}
 
 // isLargeProduct reports whether a matrix product goes to the library. Loading cuBLAS takes half a second, and a fused
 // kernel does 16 million multiply-adds in about the time of two launches.

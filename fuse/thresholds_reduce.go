@@ -59,6 +59,8 @@ func splitChoice(target plan.Target, f frame, cell effort, isLastStep bool) spli
 		return keepWhole
 	case target.Clusters && isContiguous && f.cols*cell.bytes > maxClusterBytes:
 		return mustSplit // a second sweep reads memory again either way
+	case target.GPU && !isContiguous && f.inner()%4 != 0 && f.size() > maxRereadSize && cell.bytes > 0:
+		return mustSplit // likewise, and only a split kernel can fold odd lines into vectors
 	case work <= maxUnsplitWork, canHold, teams >= 2*enough, teams >= enough/4 && (!isContiguous || length <= maxClusterRow):
 		return maySplit
 	}

@@ -23,7 +23,7 @@ func TestOnTheEmulator(t *testing.T) {
 		{"conformance on CUDA 13.0", emulator.Config{Driver: 13000}, cases},
 		{"random programs", emulator.Config{Env: few}, TestRandomPrograms},
 		{"random programs in reverse order", emulator.Config{Env: few, Reverse: true}, TestRandomPrograms},
-		{"schedules", emulator.Config{}, TestSchedules},
+		{"schedules", emulator.Config{Env: []string{"TDSL_LARGEST=5000000"}}, TestSchedules},
 		{"schedules in reverse order", emulator.Config{Reverse: true}, TestSchedules},
 		{"large products", emulator.Config{Env: few}, TestLargeProducts},
 		{"scatters", emulator.Config{}, TestScatters},

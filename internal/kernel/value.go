@@ -20,10 +20,11 @@ const (
 
 	// Index arithmetic, in the kernel's Index type. It never overflows, and a divisor is positive and in Setup.
 	// A negative dividend may give anything, but must not trap: the result is then never used.
+	// On a GPU, a 32-bit divisor that is an Arg comes with its reciprocal v3, which is 2^64 / v2 rounded up.
 	Offset // offset v1 v2      v1 + v2
 	Scale  // scale v1 v2       v1 * v2, where v2 is in Setup
-	Quot   // quot v1 v2        v1 / v2
-	Rem    // rem v1 v2         v1 % v2
+	Quot   // quot v1 v2 [v3]   v1 / v2
+	Rem    // rem v1 v2 [v3]    v1 % v2
 
 	Map  // exp v1            Op
 	Load // load b0 v1 [v2]   element v1 of buffer N. With a limit v2, an index outside [0, v2) reads nothing and gives anything
@@ -93,6 +94,11 @@ func (v *Value) Operands() []*Value {
 		return slices.Concat(v.Args, v.Body.Next)
 	}
 	return v.Args
+}
+
+// AddsVectors reports whether v is an Atomic that a GPU from sm_90 on can apply to so many neighbours at once.
+func (v *Value) AddsVectors(lanes int) bool {
+	return v.Monoid == op.Sum && (v.DType == dtype.F32 || v.DType.IsHalf()) && lanes*v.DType.Size() == 16
 }
 
 // IsSink reports whether v writes to a buffer.

@@ -29,6 +29,11 @@ template <class T> __device__ inline T wrap_add(T a, T b) { return (T)((u64)a + 
 template <class T> __device__ inline T wrap_sub(T a, T b) { return (T)((u64)a - (u64)b); }
 template <class T> __device__ inline T wrap_mul(T a, T b) { return (T)((u64)a * (u64)b); }
 
+// quotient: x / d, given 2^64 / d rounded up. The error in that is too small to show in any 32-bit quotient.
+__device__ inline unsigned quotient(unsigned x, u64 reciprocal) {
+  return ((u64)x * (unsigned)(reciprocal >> 32) + ((u64)x * (unsigned)reciprocal >> 32)) >> 32;
+}
+
 // int_div, int_mod: they floor, and a zero divisor gives 0.
 template <class T> __device__ inline T int_div(T a, T b) {
   if (b == 0 || (i64)b == -1) return wrap_mul(a, b);

@@ -16,6 +16,8 @@ var (
 	arithmeticHelpers string
 	//go:embed memory.cuh
 	memoryHelpers string
+	//go:embed atomic.cuh
+	atomicHelpers string
 	//go:embed combine.cuh
 	combineHelpers string
 )
@@ -30,7 +32,7 @@ var helpers = sync.OnceValue(func() []helper {
 	title := regexp.MustCompile(`^// (\w+(?:, \w+)*): `)
 	comment := regexp.MustCompile(`//.*`)
 	var all []helper
-	for _, file := range []string{ptxHelpers, arithmeticHelpers, memoryHelpers, combineHelpers} {
+	for _, file := range []string{ptxHelpers, arithmeticHelpers, memoryHelpers, atomicHelpers, combineHelpers} {
 		for text := range strings.SplitSeq(strings.TrimSpace(strings.ReplaceAll(file, "\r", "")), "\n\n") {
 			if m := title.FindStringSubmatch(text); m != nil {
 				all = append(all, helper{strings.Split(m[1], ", "), words(comment.ReplaceAllString(text, "")), text})

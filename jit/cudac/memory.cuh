@@ -1,4 +1,4 @@
-// Loads, stores and atomics. In registers a 16-bit float is a float that has been rounded.
+// Loads and stores. In registers a 16-bit float is a float that has been rounded.
 
 // bf16: as memory holds it.
 struct bf16 {
@@ -112,45 +112,3 @@ template <class T, int Size> struct alignas(16) Tile {
     if (const int i = size / N * N + threadIdx.x; i < size) p[i] = at[i];
   }
 };
-
-// atomic_update: replaces *p, of 4 bytes or fewer, with change(*p), by compare-and-swap on the word that holds it.
-template <class Bits, class F> __device__ inline void atomic_update(Bits* p, F change) {
-  unsigned* word = (unsigned*)((u64)p & ~3ull);
-  const unsigned shift = (u64)p % 4 * 8, mask = (unsigned)(Bits)~0u << shift;
-  for (unsigned seen = *(volatile unsigned*)word, before = ~seen; seen != before;) {
-    before = seen;
-    const unsigned after = (before & ~mask) | ((unsigned)change((Bits)(before >> shift)) << shift & mask);
-    if (after != before) seen = atomicCAS(word, before, after);
-  }
-}
-
-// is_tiny: whether adding x could involve a subnormal, which the hardware's atomic add on global memory flushes.
-__device__ inline bool is_tiny(float x) { return fabsf(x) < 0x1p-100f; }
-
-// atomic_add_f32: IEEE 754, subnormals included.
-__device__ inline void atomic_add_f32(float* p, float x) {
-  if (is_tiny(x)) return atomic_update((unsigned*)p, [=](unsigned old) { return __float_as_uint(__uint_as_float(old) + x); });
-  atomicAdd(p, x);
-}
-
-// atomic_add_vector: four of those, to an aligned vector.
-__device__ inline void atomic_add_vector(float* p, const float (&x)[4]) {
-  if (!is_tiny(x[0]) && !is_tiny(x[1]) && !is_tiny(x[2]) && !is_tiny(x[3])) return add_four(p, x);
-#pragma unroll
-  for (int lane = 0; lane < 4; lane++) atomic_add_f32(p + lane, x[lane]);
-}
-
-// atomic_add_f16: rounds as an ordinary addition does.
-__device__ inline void atomic_add_f16(f16* p, float x) {
-  atomic_update(&p->bits, [=](unsigned old) { return f16_pack(f16_widen(old) + x, 0.0f); });
-}
-
-// atomic_add_bf16: likewise.
-__device__ inline void atomic_add_bf16(bf16* p, float x) {
-  atomic_update(&p->bits, [=](unsigned old) { return bf16(bf16_round(bf16::half(old, 0) + x)).bits; });
-}
-
-// atomic_add_u8: wraps within its own byte.
-__device__ inline void atomic_add_u8(u8* p, u8 x) {
-  atomic_update(p, [=](unsigned old) { return old + x; });
-}

@@ -106,6 +106,26 @@ __device__ inline void add_four(float* p, const float (&x)[4]) {
 #endif
 }
 
+// add_f16_pairs, add_bf16_pairs: one instruction for the atomic adds to an aligned word, or to four. It gives false where
+// there is none.
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
+#define ADD_PAIRS(type) \
+  __device__ inline bool add_##type##_pairs(void* p, const unsigned (&x)[1]) { \
+    asm volatile("red.global.add.noftz." #type "x2 [%0], %1;" ::"l"(p), "r"(x[0]) : "memory"); \
+    return true; \
+  } \
+  __device__ inline bool add_##type##_pairs(void* p, const unsigned (&x)[4]) { \
+    asm volatile("red.global.add.noftz.v4." #type "x2 [%0], {%1, %2, %3, %4};" \
+                 ::"l"(p), "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]) : "memory"); \
+    return true; \
+  }
+#else
+#define ADD_PAIRS(type) \
+  __device__ inline bool add_##type##_pairs(void*, const unsigned*) { return false; }
+#endif
+ADD_PAIRS(f16)
+ADD_PAIRS(bf16)
+
 // cluster_arrive: the first half of a barrier over all threads of the cluster.
 #ifdef __CUDA_ARCH__
 __device__ inline void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/kernel"
-	"github.com/tdsl/tdsl/internal/op"
 )
 
 func (g *generator) item() string { return subscript("item", g.Items) }
@@ -135,7 +133,7 @@ func (g *generator) lanes(values []*kernel.Value, real, writes string, after fun
 	for _, v := range whole {
 		format := "store(%s + at%d, out%[2]d)"
 		if v.Kind == kernel.Atomic {
-			format = "atomic_add_vector(%s + at%d, out%[2]d)"
+			format = "atomic_add_" + v.DType.String() + "_vector(%s + at%d, out%[2]d)"
 		} else if g.Ragged {
 			format = "store_lanes(%s + at%d, out%[2]d, -first_col, stop - first_col)"
 		}
@@ -148,7 +146,7 @@ func (g *generator) writesVector(v *kernel.Value) bool {
 		return false
 	}
 	if v.Kind == kernel.Atomic {
-		return v.Monoid == op.Sum && v.DType == dtype.F32 && g.Vector == 4 && !g.Ragged && g.Bins == 0
+		return v.AddsVectors(g.Vector) && !g.Ragged && g.Bins == 0
 	}
 	return v.Kind == kernel.Store && len(v.Args) == 2
 }

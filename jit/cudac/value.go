@@ -68,8 +68,14 @@ func (g *generator) expression(v *kernel.Value, real string) string {
 	case kernel.Scale:
 		return args[0] + " * " + args[1]
 	case kernel.Quot:
+		if len(args) > 2 {
+			return fmt.Sprintf("quotient(%s, %s)", args[0], args[2])
+		}
 		return unsigned + args[0] + " / " + unsigned + args[1]
 	case kernel.Rem:
+		if len(args) > 2 {
+			return fmt.Sprintf("%s - quotient(%[1]s, %[3]s) * %[2]s", args[0], args[1], args[2])
+		}
 		return unsigned + args[0] + " % " + unsigned + args[1]
 	case kernel.Load:
 		return g.scalarLoad(v, real)

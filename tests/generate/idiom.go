@@ -76,21 +76,33 @@ var Idioms = []Idiom{
 			b.Reduce(op.Sum, cube, []int{1}), b.Reduce(op.ArgMax, cube, []int{1}), b.Scan(op.Sum, cube, 1), b.Reduce(op.Sum, channels, []int{0, 2}),
 		}
 	}},
+	{"pools", func(b *builder, x *graph.Node) []*graph.Node {
+		down, along := min(2, x.Shape[0]), min(2, x.Shape[1])
+		rows, cols := x.Shape[0]/down, x.Shape[1]/along
+		cells := b.Reshape(b.Range(b.Range(x, 0, 0, rows*down), 1, 0, cols*along), array.Shape{rows, down, cols, along})
+		return []*graph.Node{b.Reduce(op.Max, cells, []int{1, 3}), b.Reduce(op.Spread, cells, []int{1, 3})}
+	}},
+	{"cells and columns", func(b *builder, x *graph.Node) []*graph.Node {
+		x = b.Range(x, 0, 0, max(1, x.Shape[0]/4*4))
+		scaled := b.Map(op.Mul, x, b.Broadcast(b.whole(x.DType, x.Shape[1:]), x.Shape))
+		return []*graph.Node{scaled, b.Reduce(op.Sum, scaled, []int{0})}
+	}},
 	{"scans", func(b *builder, x *graph.Node) []*graph.Node {
 		return []*graph.Node{b.Scan(op.Sum, x, 1), b.Scan(op.Sum, x, 0)}
 	}},
 }
 
-// Scatters makes a program for each way of scattering in a dtype, into few places and into many.
+// Scatters makes a program for each way of scattering in a dtype: into few places, into many, and by rows.
 func Scatters(d dtype.DType) (programs []Program) {
 	for _, m := range []op.Monoid{op.Sum, op.Max, op.Last} {
 		if m == op.Sum && d == dtype.Bool || m == op.Max && d != dtype.I32 && d != dtype.I64 {
 			continue
 		}
-		for _, places := range []int{1001, 30_011} {
-			b := newBuilder(uint64(places), First, places)
-			updates := b.whole(d, array.Shape{12_000})
-			programs = append(programs, b.finish(b.Scatter(m, b.whole(d, array.Shape{places}), b.places(updates.Size(), places), updates, 0)))
+		for _, target := range []array.Shape{{1001, 1}, {30_011, 1}, {2003, 5}, {2003, 16}} {
+			b := newBuilder(uint64(target.Size()), First, target.Size())
+			updates := b.whole(d, target.With(0, 12_000))
+			rows := b.Broadcast(b.Reshape(b.places(12_000, target[0]), updates.Shape.With(1, 1)), updates.Shape)
+			programs = append(programs, b.finish(b.Scatter(m, b.whole(d, target), rows, updates, 0)))
 		}
 	}
 	return programs
