@@ -236,10 +236,10 @@ func TestMisuseIsAnError(t *testing.T) {
 	_, err := p.Func(t.Context(), "sin")
 	for _, err := range []error{
 		err, e.Run(t.Context(), tdsl.Script{}), e.Close(), f.Call(t.Context()).Scan(), x.Read(nil), new(tdsl.Result).Scan(),
-		open(t, tdsl.Options{}).fn("sin").Call(no, 1).Scan(),
 	} {
 		require.Error(t, err)
 	}
+	require.ErrorContains(t, open(t, tdsl.Options{}).fn("sin").Call(no, 1).Scan(), "the context is nil")
 	p.Close()
 	require.Equal(t, []any{"", tdsl.Stats{}}, []any{e.Device(), e.Stats()})
 	require.Equal(t, []any{tdsl.DType(""), []int(nil), "none"}, []any{x.DType(), x.Shape(), x.String()})

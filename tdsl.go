@@ -9,6 +9,7 @@ package tdsl
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -65,6 +66,9 @@ func (e *Engine) Close() (err error) {
 func (e *Engine) ready(ctx context.Context) error {
 	if e.closed.Load() {
 		return errEngineClosed
+	}
+	if ctx == nil {
+		return errors.New("the context is nil")
 	}
 	return ctx.Err()
 }
