@@ -30,9 +30,11 @@ func (s *gpuScheduler) stageRows() bool {
 	threads := ceilPow2(sizes.CeilDiv(d.Cols, maxStagedItems/(1+s.acrosses)))
 	rows, items := 256/threads, sizes.CeilDiv(d.Cols, threads)
 	for rows*items*threads*bytes > maxSharedBytes/2 {
-		if rows /= 2; rows < 16 || rows*threads < 32 {
-			return false
-		}
+		rows /= 2
+	}
+	// With 16 rows a set is whole vectors in any dtype, and a row's threads combine within one warp.
+	if rows < vectorBytes || rows*threads < 32 {
+		return false
 	}
 	s.stage(rows, threads, bytes)
 	if s.acrosses > 0 {
