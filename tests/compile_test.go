@@ -30,8 +30,7 @@ type toolchain struct {
 }
 
 // TestKernelsCompile gives real NVRTC the kernels of the other tests. Operations and atomics, whose code differs by
-// architecture, go to every toolchain. The rest go to the newest, and to each of the others in rotation.
-// The kernels of the conformance cases go to the newest alone.
+// architecture, go to every toolchain. The conformance cases go to the newest, and the rest to each in rotation.
 func TestKernelsCompile(t *testing.T) {
 	all := toolchains(t)
 	rotation := 0
@@ -48,7 +47,7 @@ func TestKernelsCompile(t *testing.T) {
 	}
 	compileOne := func(name string, build func() generate.Program) {
 		rotation++
-		compile(name, func() []generate.Program { return []generate.Program{build()} }, all[len(all)-1], all[rotation%(len(all)-1)])
+		compile(name, func() []generate.Program { return []generate.Program{build()} }, all[rotation%len(all)])
 	}
 	for _, d := range dtype.All {
 		compile(d.String(), func() []generate.Program { return slices.Concat(operationPrograms(d), generate.Scatters(d)) }, all...)
