@@ -51,16 +51,17 @@ func splitChoice(target plan.Target, f frame, cell effort, isLastStep bool) spli
 	if isContiguous {
 		canHold = weight == 1 && target.Clusters && f.cols <= maxClusterRow
 	}
+	hasOddLines := target.GPU && !isContiguous && f.inner()%4 != 0 && f.size() > maxRereadSize && cell.bytes > 0
 
 	switch {
 	case isLastStep && f.cols <= lastStepCols, work <= minSplitWork, length <= minSplitLength, isContiguous && length <= minSplitRow:
 		return keepWhole
+	case hasOddLines && (teams < 8*enough || f.cols > maxHeldColumn):
+		return mustSplit // only a split kernel can fold odd lines into vectors, and a second sweep reads memory again either way
 	case teams >= 8*enough, !target.GPU && (teams >= enough || work <= maxUnsplitWork):
 		return keepWhole
 	case target.Clusters && isContiguous && f.cols*cell.bytes > maxClusterBytes:
 		return mustSplit // a second sweep reads memory again either way
-	case target.GPU && !isContiguous && f.inner()%4 != 0 && f.size() > maxRereadSize && cell.bytes > 0:
-		return mustSplit // likewise, and only a split kernel can fold odd lines into vectors
 	case work <= maxUnsplitWork, canHold, teams >= 2*enough, teams >= enough/4 && (!isContiguous || length <= maxClusterRow):
 		return maySplit
 	}

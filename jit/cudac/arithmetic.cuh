@@ -74,7 +74,7 @@ template <class T> __device__ inline T float_div(T a, T b) {
 // sigmoid: the exponential never overflows, so the tail is right down to the subnormals.
 template <class T> __device__ inline T sigmoid(T x) {
   const T e = exp(-fabs(x));
-  return (x < 0 ? e : (T)1) / (1 + e);
+  return divide_near_one(x < 0 ? e : (T)1, 1 + e);
 }
 
 // log_add_exp: equal operands are apart by 0, even if they are infinite. The two terms can cancel, so f32 works in f64.

@@ -79,6 +79,20 @@ __device__ inline float minimum(float a, float b) {
 #endif
 }
 
+// divide_near_one: a / b, where b is in [1, 2] and is 1 if a is tiny. An ordinary division branches to test for the hard
+// cases, which keeps the lanes of a vector from overlapping.
+__device__ inline double divide_near_one(double a, double b) { return a / b; }
+__device__ inline float divide_near_one(float a, float b) {
+#ifdef __CUDA_ARCH__
+  float reciprocal;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(b));
+  const float guess = a * reciprocal;
+  return fmaf(fmaf(-b, guess, a), reciprocal, guess);
+#else
+  return a / b;
+#endif
+}
+
 // opaque: hides a word from the optimiser, which would otherwise keep both of its halves, unpacked, for a later sweep.
 __device__ inline void opaque(unsigned& word) {
 #ifdef __CUDA_ARCH__
