@@ -46,7 +46,9 @@ func TestKernelsCompile(t *testing.T) {
 		})
 	}
 	compileOne := func(name string, build func() generate.Program) {
-		rotation++
+		if rotation++; rotation%(len(all)+1) == 0 {
+			rotation++ // the dtypes also rotate, and each would otherwise meet only one architecture
+		}
 		compile(name, func() []generate.Program { return []generate.Program{build()} }, all[rotation%len(all)])
 	}
 	for _, d := range dtype.All {
