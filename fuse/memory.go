@@ -66,7 +66,7 @@ func (m *memory) layOut(p *plan.Plan, inputs, outputs []*storage, faults *storag
 			for ; expired < s.first; expired++ {
 				a.release(expiring[expired])
 			}
-			taken := a.take(sizes.CeilDiv(s.bytes, plan.Alignment) * plan.Alignment)
+			taken := a.take(sizes.RoundUp(s.bytes, plan.Alignment))
 			buffer.Offset, expiring[s.last] = taken.start, append(expiring[s.last], taken)
 		}
 		p.Buffers = append(p.Buffers, buffer)

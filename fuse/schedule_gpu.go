@@ -157,14 +157,6 @@ func (s *gpuScheduler) chooseVector() {
 	}
 }
 
-// span is the number of columns that a row's vectors may cover.
-func (s *gpuScheduler) span() int {
-	if s.Skewed {
-		return s.domain.Cols + s.Vector - 1
-	}
-	return s.domain.Cols
-}
-
 // itemsFor is the number of vectors with which a thread has about so many bytes of loads in flight.
 func (s *gpuScheduler) itemsFor(bytes int) int {
 	if s.isHeavy() || s.frame.size() < smallSize {
@@ -180,7 +172,7 @@ func (s *gpuScheduler) itemsFor(bytes int) int {
 // splitInto cuts the columns into about so many parts, each a whole number of chunks.
 func (s *gpuScheduler) splitInto(parts int) {
 	chunk := s.ChunkCols()
-	chunks := sizes.CeilDiv(sizes.CeilDiv(s.span(), chunk), max(parts, 1))
+	chunks := sizes.CeilDiv(sizes.CeilDiv(s.Span(*s.domain), chunk), max(parts, 1))
 	s.Split, s.Resident, s.domain.PartCols = true, chunks == 1, chunks*chunk
 }
 
@@ -214,7 +206,7 @@ func (s *gpuScheduler) tiles() {
 	}
 	s.RowThreads = clampInt(ceilPow2(s.domain.Rows), 32/s.ColThreads, 256/s.ColThreads)
 	s.ColThreads = max(s.ColThreads, min(256/s.RowThreads, ceilPow2(s.domain.Cols/s.Vector/4)))
-	s.Items = clampInt(sizes.CeilDiv(s.span(), s.ColThreads*s.Vector), 1, s.itemsFor(bytes))
+	s.Items = clampInt(sizes.CeilDiv(s.Span(*s.domain), s.ColThreads*s.Vector), 1, s.itemsFor(bytes))
 	s.RowsFirst = s.domain.Cols > max(s.domain.Rows, maxCachedTileRow)
 	s.splitInto(maxGridBlocks / s.RowBlocks(*s.domain))
 }

@@ -34,8 +34,8 @@ func (s *gpuScheduler) rows() {
 // holdRows keeps each row in registers if it fits: in part of a warp, a block, or a cluster.
 func (s *gpuScheduler) holdRows() {
 	d := s.domain
-	length := sizes.CeilDiv(s.span(), s.Vector) // in vectors
-	teams := d.Rows                             // the rows that are in progress at once
+	length := sizes.CeilDiv(s.Span(*d), s.Vector) // in vectors
+	teams := d.Rows                               // the rows that are in progress at once
 	if s.acrosses > 0 && s.frame.size() >= 4*smallSize {
 		teams = max(1, d.Rows/(minBandRows*s.acrosses))
 	}

@@ -86,10 +86,18 @@ func (s Schedule) BlockMultiple() int {
 	return 1
 }
 
+// Span is the number of columns that the vectors of a row of d may cover.
+func (s Schedule) Span(d Domain) int {
+	if s.Skewed {
+		return d.Cols + s.Vector - 1
+	}
+	return d.Cols
+}
+
 // Parts is the number of parts in a row of d. A skew moves them back, which can make room for one more.
 func (s Schedule) Parts(d Domain) int {
-	if s.Skewed && s.Split {
-		d.Cols += s.Vector - 1
+	if s.Split {
+		d.Cols = s.Span(d)
 	}
 	return d.Parts()
 }
