@@ -7,7 +7,8 @@ import (
 	"github.com/tdsl/tdsl/internal/kernel"
 )
 
-// A keeping is the scratch buffer that holds a value until a later loop reads it.
+// A keeping is the scratch buffer that holds a value until a later loop reads it. A 16-bit float stays widened, since
+// packing and widening it again take longer than the extra bytes do.
 type keeping struct {
 	buffer int
 	perRow bool // else it has an element for each cell
@@ -66,9 +67,9 @@ func (l *lowering) keep(values []*kernel.Value) {
 			if l.AlongRows {
 				perColumn = l.Width
 			}
-			l.kept[v] = keeping{l.allocate("kept", v.DType, perColumn), l.col.base == nil}
+			l.kept[v] = keeping{l.allocate("kept", held(v.DType), perColumn), l.col.base == nil}
 		}
-		l.store(v.DType, l.keptAt(l.kept[v]), l.reg(v))
+		l.store(held(v.DType), l.keptAt(l.kept[v]), l.reg(v))
 	}
 }
 

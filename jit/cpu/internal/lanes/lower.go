@@ -122,7 +122,7 @@ func (l *lowering) get(v *kernel.Value) value {
 		return l.values[v.ID]
 	}
 	if kept, ok := l.kept[v]; ok {
-		l.set(v, value{reg: l.load(v.DType, l.keptAt(kept))})
+		l.set(v, value{reg: l.load(held(v.DType), l.keptAt(kept))})
 	} else {
 		l.lower(v)
 	}
