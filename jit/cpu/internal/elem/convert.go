@@ -97,7 +97,8 @@ func PackBF16(x float32) uint16 { return uint16(math.Float32bits(x) >> 16) }
 // arithmetic on bf16.
 func ShortenBF16(x float32) float32 {
 	b := math.Float32bits(x)
-	return math.Float32frombits((b + 0x7fff + b>>16&1) &^ 0xffff)
+	// Rounding ties up and down differs only at a tie, where one of the two is even and clears the last bit.
+	return math.Float32frombits((b + 0x8000) & ((b + 0x7fff) | 0xfffe0000) &^ 0xffff)
 }
 
 // NarrowBF16 is ShortenBF16 for any x.

@@ -164,22 +164,22 @@ var functions = [...]Function{
 	{"narrowbf16", dtype.F32, dtype.F32, "NarrowBF16", false, false, 7, loopNarrowBF16},
 	{"widenf16", dtype.F16, dtype.F32, "WidenF16", false, false, 15, loopWidenF16},
 	{"packf16", dtype.F32, dtype.F16, "PackF16", false, false, 30, loopPackF16},
-	{"erf", dtype.F32, dtype.F32, "ErfF32", false, false, 37, loopErfF32},
-	{"erfc", dtype.F32, dtype.F32, "ErfcF32", false, false, 66, loopErfcF32},
+	{"erf", dtype.F32, dtype.F32, "ErfF32", false, false, 25, loopErfF32},
+	{"erfc", dtype.F32, dtype.F32, "ErfcF32", false, false, 57, loopErfcF32},
 	{"erf", dtype.F64, dtype.F64, "ErfF64", false, false, 139, loopErfF64},
 	{"erfc", dtype.F64, dtype.F64, "ErfcF64", false, false, 141, loopErfcF64},
-	{"exp", dtype.F32, dtype.F32, "ExpF32", false, false, 31, loopExpF32},
+	{"exp", dtype.F32, dtype.F32, "ExpF32", false, false, 22, loopExpF32},
 	{"exp", dtype.F64, dtype.F64, "ExpF64", false, false, 45, loopExpF64},
-	{"exp2", dtype.F32, dtype.F32, "Exp2F32", false, false, 26, loopExp2F32},
+	{"exp2", dtype.F32, dtype.F32, "Exp2F32", false, false, 20, loopExp2F32},
 	{"exp2", dtype.F64, dtype.F64, "Exp2F64", false, false, 43, loopExp2F64},
 	{"expm1", dtype.F64, dtype.F64, "Expm1F64", false, false, 49, loopExpm1F64},
-	{"tanh", dtype.F32, dtype.F32, "TanhF32", false, false, 30, loopTanhF32},
+	{"tanh", dtype.F32, dtype.F32, "TanhF32", false, false, 21, loopTanhF32},
 	{"tanh", dtype.F64, dtype.F64, "TanhF64", false, false, 57, loopTanhF64},
 	{"sinh", dtype.F64, dtype.F64, "SinhF64", false, false, 104, loopSinhF64},
 	{"cosh", dtype.F64, dtype.F64, "CoshF64", false, false, 47, loopCoshF64},
-	{"sigmoid", dtype.F32, dtype.F32, "SigmoidF32", false, false, 33, loopSigmoidF32},
+	{"sigmoid", dtype.F32, dtype.F32, "SigmoidF32", false, false, 24, loopSigmoidF32},
 	{"sigmoid", dtype.F64, dtype.F64, "SigmoidF64", false, false, 51, loopSigmoidF64},
-	{"softplus", dtype.F32, dtype.F32, "SoftplusF32", false, false, 62, loopSoftplusF32},
+	{"softplus", dtype.F32, dtype.F32, "SoftplusF32", false, false, 53, loopSoftplusF32},
 	{"softplus", dtype.F64, dtype.F64, "SoftplusF64", false, false, 105, loopSoftplusF64},
 	{"logaddexp", dtype.F64, dtype.F64, "LogAddExpF64", false, false, 105, loopLogAddExpF64},
 	{"mod", dtype.F32, dtype.F32, "ModFloat_f32", true, true, 41, loopModFloatf32},
@@ -3960,10 +3960,10 @@ func loopShortenBF16(n int, r, a, b, c unsafe.Pointer) {
 	for i := 0; i < n; i += 8 {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
 		t0_0, t0_1, t0_2, t0_3, t0_4, t0_5, t0_6, t0_7 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3]), math.Float32bits(a[4]), math.Float32bits(a[5]), math.Float32bits(a[6]), math.Float32bits(a[7])
-		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := uint32(t0_0+uint32(32767)), uint32(t0_1+uint32(32767)), uint32(t0_2+uint32(32767)), uint32(t0_3+uint32(32767)), uint32(t0_4+uint32(32767)), uint32(t0_5+uint32(32767)), uint32(t0_6+uint32(32767)), uint32(t0_7+uint32(32767))
-		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := uint32(t0_0>>(16)), uint32(t0_1>>(16)), uint32(t0_2>>(16)), uint32(t0_3>>(16)), uint32(t0_4>>(16)), uint32(t0_5>>(16)), uint32(t0_6>>(16)), uint32(t0_7>>(16))
-		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := uint32(t2_0&uint32(1)), uint32(t2_1&uint32(1)), uint32(t2_2&uint32(1)), uint32(t2_3&uint32(1)), uint32(t2_4&uint32(1)), uint32(t2_5&uint32(1)), uint32(t2_6&uint32(1)), uint32(t2_7&uint32(1))
-		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := uint32(t1_0+t3_0), uint32(t1_1+t3_1), uint32(t1_2+t3_2), uint32(t1_3+t3_3), uint32(t1_4+t3_4), uint32(t1_5+t3_5), uint32(t1_6+t3_6), uint32(t1_7+t3_7)
+		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := uint32(t0_0+uint32(32768)), uint32(t0_1+uint32(32768)), uint32(t0_2+uint32(32768)), uint32(t0_3+uint32(32768)), uint32(t0_4+uint32(32768)), uint32(t0_5+uint32(32768)), uint32(t0_6+uint32(32768)), uint32(t0_7+uint32(32768))
+		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := uint32(t0_0+uint32(32767)), uint32(t0_1+uint32(32767)), uint32(t0_2+uint32(32767)), uint32(t0_3+uint32(32767)), uint32(t0_4+uint32(32767)), uint32(t0_5+uint32(32767)), uint32(t0_6+uint32(32767)), uint32(t0_7+uint32(32767))
+		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := uint32(t2_0|uint32(4294836224)), uint32(t2_1|uint32(4294836224)), uint32(t2_2|uint32(4294836224)), uint32(t2_3|uint32(4294836224)), uint32(t2_4|uint32(4294836224)), uint32(t2_5|uint32(4294836224)), uint32(t2_6|uint32(4294836224)), uint32(t2_7|uint32(4294836224))
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := uint32(t1_0&t3_0), uint32(t1_1&t3_1), uint32(t1_2&t3_2), uint32(t1_3&t3_3), uint32(t1_4&t3_4), uint32(t1_5&t3_5), uint32(t1_6&t3_6), uint32(t1_7&t3_7)
 		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := uint32(t4_0&^uint32(65535)), uint32(t4_1&^uint32(65535)), uint32(t4_2&^uint32(65535)), uint32(t4_3&^uint32(65535)), uint32(t4_4&^uint32(65535)), uint32(t4_5&^uint32(65535)), uint32(t4_6&^uint32(65535)), uint32(t4_7&^uint32(65535))
 		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := math.Float32frombits(t5_0), math.Float32frombits(t5_1), math.Float32frombits(t5_2), math.Float32frombits(t5_3), math.Float32frombits(t5_4), math.Float32frombits(t5_5), math.Float32frombits(t5_6), math.Float32frombits(t5_7)
 		r[0] = t6_0
@@ -3989,10 +3989,10 @@ func loopNarrowBF16(n int, r, a, b, c unsafe.Pointer) {
 		t1_0, t1_1, t1_2, t1_3, t1_4, t1_5, t1_6, t1_7 := bit(t0_0), bit(t0_1), bit(t0_2), bit(t0_3), bit(t0_4), bit(t0_5), bit(t0_6), bit(t0_7)
 		t2_0, t2_1, t2_2, t2_3, t2_4, t2_5, t2_6, t2_7 := math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344)), math.Float32frombits(uint32(2143289344))
 		t3_0, t3_1, t3_2, t3_3, t3_4, t3_5, t3_6, t3_7 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3]), math.Float32bits(a[4]), math.Float32bits(a[5]), math.Float32bits(a[6]), math.Float32bits(a[7])
-		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := uint32(t3_0+uint32(32767)), uint32(t3_1+uint32(32767)), uint32(t3_2+uint32(32767)), uint32(t3_3+uint32(32767)), uint32(t3_4+uint32(32767)), uint32(t3_5+uint32(32767)), uint32(t3_6+uint32(32767)), uint32(t3_7+uint32(32767))
-		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := uint32(t3_0>>(16)), uint32(t3_1>>(16)), uint32(t3_2>>(16)), uint32(t3_3>>(16)), uint32(t3_4>>(16)), uint32(t3_5>>(16)), uint32(t3_6>>(16)), uint32(t3_7>>(16))
-		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := uint32(t5_0&uint32(1)), uint32(t5_1&uint32(1)), uint32(t5_2&uint32(1)), uint32(t5_3&uint32(1)), uint32(t5_4&uint32(1)), uint32(t5_5&uint32(1)), uint32(t5_6&uint32(1)), uint32(t5_7&uint32(1))
-		t7_0, t7_1, t7_2, t7_3, t7_4, t7_5, t7_6, t7_7 := uint32(t4_0+t6_0), uint32(t4_1+t6_1), uint32(t4_2+t6_2), uint32(t4_3+t6_3), uint32(t4_4+t6_4), uint32(t4_5+t6_5), uint32(t4_6+t6_6), uint32(t4_7+t6_7)
+		t4_0, t4_1, t4_2, t4_3, t4_4, t4_5, t4_6, t4_7 := uint32(t3_0+uint32(32768)), uint32(t3_1+uint32(32768)), uint32(t3_2+uint32(32768)), uint32(t3_3+uint32(32768)), uint32(t3_4+uint32(32768)), uint32(t3_5+uint32(32768)), uint32(t3_6+uint32(32768)), uint32(t3_7+uint32(32768))
+		t5_0, t5_1, t5_2, t5_3, t5_4, t5_5, t5_6, t5_7 := uint32(t3_0+uint32(32767)), uint32(t3_1+uint32(32767)), uint32(t3_2+uint32(32767)), uint32(t3_3+uint32(32767)), uint32(t3_4+uint32(32767)), uint32(t3_5+uint32(32767)), uint32(t3_6+uint32(32767)), uint32(t3_7+uint32(32767))
+		t6_0, t6_1, t6_2, t6_3, t6_4, t6_5, t6_6, t6_7 := uint32(t5_0|uint32(4294836224)), uint32(t5_1|uint32(4294836224)), uint32(t5_2|uint32(4294836224)), uint32(t5_3|uint32(4294836224)), uint32(t5_4|uint32(4294836224)), uint32(t5_5|uint32(4294836224)), uint32(t5_6|uint32(4294836224)), uint32(t5_7|uint32(4294836224))
+		t7_0, t7_1, t7_2, t7_3, t7_4, t7_5, t7_6, t7_7 := uint32(t4_0&t6_0), uint32(t4_1&t6_1), uint32(t4_2&t6_2), uint32(t4_3&t6_3), uint32(t4_4&t6_4), uint32(t4_5&t6_5), uint32(t4_6&t6_6), uint32(t4_7&t6_7)
 		t8_0, t8_1, t8_2, t8_3, t8_4, t8_5, t8_6, t8_7 := uint32(t7_0&^uint32(65535)), uint32(t7_1&^uint32(65535)), uint32(t7_2&^uint32(65535)), uint32(t7_3&^uint32(65535)), uint32(t7_4&^uint32(65535)), uint32(t7_5&^uint32(65535)), uint32(t7_6&^uint32(65535)), uint32(t7_7&^uint32(65535))
 		t9_0, t9_1, t9_2, t9_3, t9_4, t9_5, t9_6, t9_7 := math.Float32frombits(t8_0), math.Float32frombits(t8_1), math.Float32frombits(t8_2), math.Float32frombits(t8_3), math.Float32frombits(t8_4), math.Float32frombits(t8_5), math.Float32frombits(t8_6), math.Float32frombits(t8_7)
 		t10_0, t10_1, t10_2, t10_3, t10_4, t10_5, t10_6, t10_7 := WhereF32(t1_0, t2_0, t9_0), WhereF32(t1_1, t2_1, t9_1), WhereF32(t1_2, t2_2, t9_2), WhereF32(t1_3, t2_3, t9_3), WhereF32(t1_4, t2_4, t9_4), WhereF32(t1_5, t2_5, t9_5), WhereF32(t1_6, t2_6, t9_6), WhereF32(t1_7, t2_7, t9_7)
@@ -4127,54 +4127,145 @@ func loopErfF32(n int, r, a, b, c unsafe.Pointer) {
 			t4_3 = float32(0x1p+02)
 		}
 		t5_0, t5_1, t5_2, t5_3 := float32(t4_0*t4_0), float32(t4_1*t4_1), float32(t4_2*t4_2), float32(t4_3*t4_3)
-		t6_0, t6_1, t6_2, t6_3 := float32(t5_0*float32(-0x1.453aaep-11)), float32(t5_1*float32(-0x1.453aaep-11)), float32(t5_2*float32(-0x1.453aaep-11)), float32(t5_3*float32(-0x1.453aaep-11))
-		t7_0, t7_1, t7_2, t7_3 := float32(t6_0+float32(0x1.49c9fep-08)), float32(t6_1+float32(0x1.49c9fep-08)), float32(t6_2+float32(0x1.49c9fep-08)), float32(t6_3+float32(0x1.49c9fep-08))
-		t8_0, t8_1, t8_2, t8_3 := float32(t7_0*t5_0), float32(t7_1*t5_1), float32(t7_2*t5_2), float32(t7_3*t5_3)
-		t9_0, t9_1, t9_2, t9_3 := float32(t8_0+float32(-0x1.b6f38ap-06)), float32(t8_1+float32(-0x1.b6f38ap-06)), float32(t8_2+float32(-0x1.b6f38ap-06)), float32(t8_3+float32(-0x1.b6f38ap-06))
-		t10_0, t10_1, t10_2, t10_3 := float32(t9_0*t5_0), float32(t9_1*t5_1), float32(t9_2*t5_2), float32(t9_3*t5_3)
-		t11_0, t11_1, t11_2, t11_3 := float32(t10_0+float32(0x1.ce211ep-04)), float32(t10_1+float32(0x1.ce211ep-04)), float32(t10_2+float32(0x1.ce211ep-04)), float32(t10_3+float32(0x1.ce211ep-04))
-		t12_0, t12_1, t12_2, t12_3 := float32(t11_0*t5_0), float32(t11_1*t5_1), float32(t11_2*t5_2), float32(t11_3*t5_3)
-		t13_0, t13_1, t13_2, t13_3 := float32(t12_0+float32(-0x1.81270cp-02)), float32(t12_1+float32(-0x1.81270cp-02)), float32(t12_2+float32(-0x1.81270cp-02)), float32(t12_3+float32(-0x1.81270cp-02))
-		t14_0, t14_1, t14_2, t14_3 := float32(t13_0*t5_0), float32(t13_1*t5_1), float32(t13_2*t5_2), float32(t13_3*t5_3)
-		t15_0, t15_1, t15_2, t15_3 := float32(t14_0+float32(0x1.06eba6p-03)), float32(t14_1+float32(0x1.06eba6p-03)), float32(t14_2+float32(0x1.06eba6p-03)), float32(t14_3+float32(0x1.06eba6p-03))
-		t16_0, t16_1, t16_2, t16_3 := float32(t4_0-float32(0x1.cp-01)), float32(t4_1-float32(0x1.cp-01)), float32(t4_2-float32(0x1.cp-01)), float32(t4_3-float32(0x1.cp-01))
-		t17_0, t17_1, t17_2, t17_3 := float32(t16_0*float32(0x1.18ed24p-13)), float32(t16_1*float32(0x1.18ed24p-13)), float32(t16_2*float32(0x1.18ed24p-13)), float32(t16_3*float32(0x1.18ed24p-13))
-		t18_0, t18_1, t18_2, t18_3 := float32(t17_0+float32(-0x1.a475f4p-10)), float32(t17_1+float32(-0x1.a475f4p-10)), float32(t17_2+float32(-0x1.a475f4p-10)), float32(t17_3+float32(-0x1.a475f4p-10))
-		t19_0, t19_1, t19_2, t19_3 := float32(t18_0*t16_0), float32(t18_1*t16_1), float32(t18_2*t16_2), float32(t18_3*t16_3)
-		t20_0, t20_1, t20_2, t20_3 := float32(t19_0+float32(0x1.e46054p-09)), float32(t19_1+float32(0x1.e46054p-09)), float32(t19_2+float32(0x1.e46054p-09)), float32(t19_3+float32(0x1.e46054p-09))
-		t21_0, t21_1, t21_2, t21_3 := float32(t20_0*t16_0), float32(t20_1*t16_1), float32(t20_2*t16_2), float32(t20_3*t16_3)
-		t22_0, t22_1, t22_2, t22_3 := float32(t21_0+float32(0x1.18094cp-06)), float32(t21_1+float32(0x1.18094cp-06)), float32(t21_2+float32(0x1.18094cp-06)), float32(t21_3+float32(0x1.18094cp-06))
-		t23_0, t23_1, t23_2, t23_3 := float32(t22_0*t16_0), float32(t22_1*t16_1), float32(t22_2*t16_2), float32(t22_3*t16_3)
-		t24_0, t24_1, t24_2, t24_3 := float32(t23_0+float32(-0x1.8287dep-05)), float32(t23_1+float32(-0x1.8287dep-05)), float32(t23_2+float32(-0x1.8287dep-05)), float32(t23_3+float32(-0x1.8287dep-05))
-		t25_0, t25_1, t25_2, t25_3 := float32(t24_0*t16_0), float32(t24_1*t16_1), float32(t24_2*t16_2), float32(t24_3*t16_3)
-		t26_0, t26_1, t26_2, t26_3 := float32(t25_0+float32(-0x1.00d48ap-02)), float32(t25_1+float32(-0x1.00d48ap-02)), float32(t25_2+float32(-0x1.00d48ap-02)), float32(t25_3+float32(-0x1.00d48ap-02))
-		t27_0, t27_1, t27_2, t27_3 := float32(t26_0*t16_0), float32(t26_1*t16_1), float32(t26_2*t16_2), float32(t26_3*t16_3)
-		t28_0, t28_1, t28_2, t28_3 := float32(t27_0+float32(0x1.a6b992p-01)), float32(t27_1+float32(0x1.a6b992p-01)), float32(t27_2+float32(0x1.a6b992p-01)), float32(t27_3+float32(0x1.a6b992p-01))
-		t29_0, t29_1, t29_2, t29_3 := float32(t28_0*t28_0), float32(t28_1*t28_1), float32(t28_2*t28_2), float32(t28_3*t28_3)
-		t30_0, t30_1, t30_2, t30_3 := float32(t29_0*t29_0), float32(t29_1*t29_1), float32(t29_2*t29_2), float32(t29_3*t29_3)
-		t31_0, t31_1, t31_2, t31_3 := bool(t16_0 < float32(0x0p+00)), bool(t16_1 < float32(0x0p+00)), bool(t16_2 < float32(0x0p+00)), bool(t16_3 < float32(0x0p+00))
-		t32_0, t32_1, t32_2, t32_3 := bit(t31_0), bit(t31_1), bit(t31_2), bit(t31_3)
-		t33_0, t33_1, t33_2, t33_3 := float32(t15_0*t4_0), float32(t15_1*t4_1), float32(t15_2*t4_2), float32(t15_3*t4_3)
-		t34_0, t34_1, t34_2, t34_3 := float32(t33_0+t4_0), float32(t33_1+t4_1), float32(t33_2+t4_2), float32(t33_3+t4_3)
-		t35_0, t35_1, t35_2, t35_3 := float32(t30_0*t30_0), float32(t30_1*t30_1), float32(t30_2*t30_2), float32(t30_3*t30_3)
-		t36_0, t36_1, t36_2, t36_3 := float32(float32(0x1p+00)-t35_0), float32(float32(0x1p+00)-t35_1), float32(float32(0x1p+00)-t35_2), float32(float32(0x1p+00)-t35_3)
-		t37_0, t37_1, t37_2, t37_3 := WhereF32(t32_0, t34_0, t36_0), WhereF32(t32_1, t34_1, t36_1), WhereF32(t32_2, t34_2, t36_2), WhereF32(t32_3, t34_3, t36_3)
-		t38_0, t38_1, t38_2, t38_3 := math.Float32bits(t37_0), math.Float32bits(t37_1), math.Float32bits(t37_2), math.Float32bits(t37_3)
-		t39_0, t39_1, t39_2, t39_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
-		t40_0, t40_1, t40_2, t40_3 := uint32(t39_0&uint32(2147483648)), uint32(t39_1&uint32(2147483648)), uint32(t39_2&uint32(2147483648)), uint32(t39_3&uint32(2147483648))
-		t41_0, t41_1, t41_2, t41_3 := uint32(t38_0^t40_0), uint32(t38_1^t40_1), uint32(t38_2^t40_2), uint32(t38_3^t40_3)
-		t42_0, t42_1, t42_2, t42_3 := math.Float32frombits(t41_0), math.Float32frombits(t41_1), math.Float32frombits(t41_2), math.Float32frombits(t41_3)
-		r[0] = t42_0
-		r[1] = t42_1
-		r[2] = t42_2
-		r[3] = t42_3
+		t6_0, t6_1, t6_2, t6_3 := fused(t5_0, float32(-0x1.453aaep-11), float32(0x1.49c9fep-08)), fused(t5_1, float32(-0x1.453aaep-11), float32(0x1.49c9fep-08)), fused(t5_2, float32(-0x1.453aaep-11), float32(0x1.49c9fep-08)), fused(t5_3, float32(-0x1.453aaep-11), float32(0x1.49c9fep-08))
+		t7_0, t7_1, t7_2, t7_3 := fused(t6_0, t5_0, float32(-0x1.b6f38ap-06)), fused(t6_1, t5_1, float32(-0x1.b6f38ap-06)), fused(t6_2, t5_2, float32(-0x1.b6f38ap-06)), fused(t6_3, t5_3, float32(-0x1.b6f38ap-06))
+		t8_0, t8_1, t8_2, t8_3 := fused(t7_0, t5_0, float32(0x1.ce211ep-04)), fused(t7_1, t5_1, float32(0x1.ce211ep-04)), fused(t7_2, t5_2, float32(0x1.ce211ep-04)), fused(t7_3, t5_3, float32(0x1.ce211ep-04))
+		t9_0, t9_1, t9_2, t9_3 := fused(t8_0, t5_0, float32(-0x1.81270cp-02)), fused(t8_1, t5_1, float32(-0x1.81270cp-02)), fused(t8_2, t5_2, float32(-0x1.81270cp-02)), fused(t8_3, t5_3, float32(-0x1.81270cp-02))
+		t10_0, t10_1, t10_2, t10_3 := fused(t9_0, t5_0, float32(0x1.06eba6p-03)), fused(t9_1, t5_1, float32(0x1.06eba6p-03)), fused(t9_2, t5_2, float32(0x1.06eba6p-03)), fused(t9_3, t5_3, float32(0x1.06eba6p-03))
+		t11_0, t11_1, t11_2, t11_3 := float32(t4_0-float32(0x1.cp-01)), float32(t4_1-float32(0x1.cp-01)), float32(t4_2-float32(0x1.cp-01)), float32(t4_3-float32(0x1.cp-01))
+		t12_0, t12_1, t12_2, t12_3 := fused(t11_0, float32(0x1.18ed24p-13), float32(-0x1.a475f4p-10)), fused(t11_1, float32(0x1.18ed24p-13), float32(-0x1.a475f4p-10)), fused(t11_2, float32(0x1.18ed24p-13), float32(-0x1.a475f4p-10)), fused(t11_3, float32(0x1.18ed24p-13), float32(-0x1.a475f4p-10))
+		t13_0, t13_1, t13_2, t13_3 := fused(t12_0, t11_0, float32(0x1.e46054p-09)), fused(t12_1, t11_1, float32(0x1.e46054p-09)), fused(t12_2, t11_2, float32(0x1.e46054p-09)), fused(t12_3, t11_3, float32(0x1.e46054p-09))
+		t14_0, t14_1, t14_2, t14_3 := fused(t13_0, t11_0, float32(0x1.18094cp-06)), fused(t13_1, t11_1, float32(0x1.18094cp-06)), fused(t13_2, t11_2, float32(0x1.18094cp-06)), fused(t13_3, t11_3, float32(0x1.18094cp-06))
+		t15_0, t15_1, t15_2, t15_3 := fused(t14_0, t11_0, float32(-0x1.8287dep-05)), fused(t14_1, t11_1, float32(-0x1.8287dep-05)), fused(t14_2, t11_2, float32(-0x1.8287dep-05)), fused(t14_3, t11_3, float32(-0x1.8287dep-05))
+		t16_0, t16_1, t16_2, t16_3 := fused(t15_0, t11_0, float32(-0x1.00d48ap-02)), fused(t15_1, t11_1, float32(-0x1.00d48ap-02)), fused(t15_2, t11_2, float32(-0x1.00d48ap-02)), fused(t15_3, t11_3, float32(-0x1.00d48ap-02))
+		t17_0, t17_1, t17_2, t17_3 := fused(t16_0, t11_0, float32(0x1.a6b992p-01)), fused(t16_1, t11_1, float32(0x1.a6b992p-01)), fused(t16_2, t11_2, float32(0x1.a6b992p-01)), fused(t16_3, t11_3, float32(0x1.a6b992p-01))
+		t18_0, t18_1, t18_2, t18_3 := float32(t17_0*t17_0), float32(t17_1*t17_1), float32(t17_2*t17_2), float32(t17_3*t17_3)
+		t19_0, t19_1, t19_2, t19_3 := float32(t18_0*t18_0), float32(t18_1*t18_1), float32(t18_2*t18_2), float32(t18_3*t18_3)
+		t20_0, t20_1, t20_2, t20_3 := bool(t11_0 < float32(0x0p+00)), bool(t11_1 < float32(0x0p+00)), bool(t11_2 < float32(0x0p+00)), bool(t11_3 < float32(0x0p+00))
+		t21_0, t21_1, t21_2, t21_3 := bit(t20_0), bit(t20_1), bit(t20_2), bit(t20_3)
+		t22_0, t22_1, t22_2, t22_3 := fused(t10_0, t4_0, t4_0), fused(t10_1, t4_1, t4_1), fused(t10_2, t4_2, t4_2), fused(t10_3, t4_3, t4_3)
+		t23_0, t23_1, t23_2, t23_3 := float32(t19_0*t19_0), float32(t19_1*t19_1), float32(t19_2*t19_2), float32(t19_3*t19_3)
+		t24_0, t24_1, t24_2, t24_3 := float32(float32(0x1p+00)-t23_0), float32(float32(0x1p+00)-t23_1), float32(float32(0x1p+00)-t23_2), float32(float32(0x1p+00)-t23_3)
+		t25_0, t25_1, t25_2, t25_3 := WhereF32(t21_0, t22_0, t24_0), WhereF32(t21_1, t22_1, t24_1), WhereF32(t21_2, t22_2, t24_2), WhereF32(t21_3, t22_3, t24_3)
+		t26_0, t26_1, t26_2, t26_3 := math.Float32bits(t25_0), math.Float32bits(t25_1), math.Float32bits(t25_2), math.Float32bits(t25_3)
+		t27_0, t27_1, t27_2, t27_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
+		t28_0, t28_1, t28_2, t28_3 := uint32(t27_0&uint32(2147483648)), uint32(t27_1&uint32(2147483648)), uint32(t27_2&uint32(2147483648)), uint32(t27_3&uint32(2147483648))
+		t29_0, t29_1, t29_2, t29_3 := uint32(t26_0^t28_0), uint32(t26_1^t28_1), uint32(t26_2^t28_2), uint32(t26_3^t28_3)
+		t30_0, t30_1, t30_2, t30_3 := math.Float32frombits(t29_0), math.Float32frombits(t29_1), math.Float32frombits(t29_2), math.Float32frombits(t29_3)
+		r[0] = t30_0
+		r[1] = t30_1
+		r[2] = t30_2
+		r[3] = t30_3
 	}
 }
 
 func loopErfcF32(n int, r, a, b, c unsafe.Pointer) {
-	for i := range n {
-		r, a := lanes[float32](r, i), lanes[float32](a, i)
+	if n == 1 {
+		r, a := lanes[float32](r, 0), lanes[float32](a, 0)
 		r[0] = ErfcF32(a[0])
+		return
+	}
+	for i := 0; i < n; i += 4 {
+		r, a := lanes[float32](r, i), lanes[float32](a, i)
+		t0_0, t0_1, t0_2, t0_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
+		t1_0, t1_1, t1_2, t1_3 := uint32(t0_0&^uint32(2147483648)), uint32(t0_1&^uint32(2147483648)), uint32(t0_2&^uint32(2147483648)), uint32(t0_3&^uint32(2147483648))
+		t2_0, t2_1, t2_2, t2_3 := math.Float32frombits(t1_0), math.Float32frombits(t1_1), math.Float32frombits(t1_2), math.Float32frombits(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := bool(float32(0x1.433334p+03) < t2_0), bool(float32(0x1.433334p+03) < t2_1), bool(float32(0x1.433334p+03) < t2_2), bool(float32(0x1.433334p+03) < t2_3)
+		t4_0 := t2_0
+		if t3_0 {
+			t4_0 = float32(0x1.433334p+03)
+		}
+		t4_1 := t2_1
+		if t3_1 {
+			t4_1 = float32(0x1.433334p+03)
+		}
+		t4_2 := t2_2
+		if t3_2 {
+			t4_2 = float32(0x1.433334p+03)
+		}
+		t4_3 := t2_3
+		if t3_3 {
+			t4_3 = float32(0x1.433334p+03)
+		}
+		t5_0, t5_1, t5_2, t5_3 := float32(t4_0+float32(0x1p+01)), float32(t4_1+float32(0x1p+01)), float32(t4_2+float32(0x1p+01)), float32(t4_3+float32(0x1p+01))
+		t6_0, t6_1, t6_2, t6_3 := float32(float32(0x1p+01)/t5_0), float32(float32(0x1p+01)/t5_1), float32(float32(0x1p+01)/t5_2), float32(float32(0x1p+01)/t5_3)
+		t7_0, t7_1, t7_2, t7_3 := float32(t4_0*float32(0x1p-01)), float32(t4_1*float32(0x1p-01)), float32(t4_2*float32(0x1p-01)), float32(t4_3*float32(0x1p-01))
+		t8_0, t8_1, t8_2, t8_3 := float32(t7_0*t6_0), float32(t7_1*t6_1), float32(t7_2*t6_2), float32(t7_3*t6_3)
+		t9_0, t9_1, t9_2, t9_3 := float32(float32(-0x1.df473ap-05)*t8_0), float32(float32(-0x1.df473ap-05)*t8_1), float32(float32(-0x1.df473ap-05)*t8_2), float32(float32(-0x1.df473ap-05)*t8_3)
+		t10_0, t10_1, t10_2, t10_3 := float32(t9_0+float32(0x1.7ccb54p-03)), float32(t9_1+float32(0x1.7ccb54p-03)), float32(t9_2+float32(0x1.7ccb54p-03)), float32(t9_3+float32(0x1.7ccb54p-03))
+		t11_0, t11_1, t11_2, t11_3 := float32(t10_0*t8_0), float32(t10_1*t8_1), float32(t10_2*t8_2), float32(t10_3*t8_3)
+		t12_0, t12_1, t12_2, t12_3 := float32(t11_0+float32(-0x1.2b1d5cp-03)), float32(t11_1+float32(-0x1.2b1d5cp-03)), float32(t11_2+float32(-0x1.2b1d5cp-03)), float32(t11_3+float32(-0x1.2b1d5cp-03))
+		t13_0, t13_1, t13_2, t13_3 := float32(t12_0*t8_0), float32(t12_1*t8_1), float32(t12_2*t8_2), float32(t12_3*t8_3)
+		t14_0, t14_1, t14_2, t14_3 := float32(t13_0+float32(-0x1.a1f32ap-06)), float32(t13_1+float32(-0x1.a1f32ap-06)), float32(t13_2+float32(-0x1.a1f32ap-06)), float32(t13_3+float32(-0x1.a1f32ap-06))
+		t15_0, t15_1, t15_2, t15_3 := float32(t14_0*t8_0), float32(t14_1*t8_1), float32(t14_2*t8_2), float32(t14_3*t8_3)
+		t16_0, t16_1, t16_2, t16_3 := float32(t15_0+float32(-0x1.e2de64p-04)), float32(t15_1+float32(-0x1.e2de64p-04)), float32(t15_2+float32(-0x1.e2de64p-04)), float32(t15_3+float32(-0x1.e2de64p-04))
+		t17_0, t17_1, t17_2, t17_3 := float32(t16_0*t8_0), float32(t16_1*t8_1), float32(t16_2*t8_2), float32(t16_3*t8_3)
+		t18_0, t18_1, t18_2, t18_3 := float32(t17_0+float32(0x1.b77d64p-03)), float32(t17_1+float32(0x1.b77d64p-03)), float32(t17_2+float32(0x1.b77d64p-03)), float32(t17_3+float32(0x1.b77d64p-03))
+		t19_0, t19_1, t19_2, t19_3 := float32(t18_0*t8_0), float32(t18_1*t8_1), float32(t18_2*t8_2), float32(t18_3*t8_3)
+		t20_0, t20_1, t20_2, t20_3 := float32(t19_0+float32(0x1.f1efcp-02)), float32(t19_1+float32(0x1.f1efcp-02)), float32(t19_2+float32(0x1.f1efcp-02)), float32(t19_3+float32(0x1.f1efcp-02))
+		t21_0, t21_1, t21_2, t21_3 := float32(t20_0*t8_0), float32(t20_1*t8_1), float32(t20_2*t8_2), float32(t20_3*t8_3)
+		t22_0, t22_1, t22_2, t22_3 := float32(t21_0+float32(-0x1.41ba8cp+00)), float32(t21_1+float32(-0x1.41ba8cp+00)), float32(t21_2+float32(-0x1.41ba8cp+00)), float32(t21_3+float32(-0x1.41ba8cp+00))
+		t23_0, t23_1, t23_2, t23_3 := float32(t22_0*t8_0), float32(t22_1*t8_1), float32(t22_2*t8_2), float32(t22_3*t8_3)
+		t24_0, t24_1, t24_2, t24_3 := float32(t23_0+float32(0x1p+00)), float32(t23_1+float32(0x1p+00)), float32(t23_2+float32(0x1p+00)), float32(t23_3+float32(0x1p+00))
+		t25_0, t25_1, t25_2, t25_3 := float32(t4_0*t4_0), float32(t4_1*t4_1), float32(t4_2*t4_2), float32(t4_3*t4_3)
+		t26_0, t26_1, t26_2, t26_3 := math.Float32bits(t4_0), math.Float32bits(t4_1), math.Float32bits(t4_2), math.Float32bits(t4_3)
+		t27_0, t27_1, t27_2, t27_3 := uint32(t26_0&^uint32(4095)), uint32(t26_1&^uint32(4095)), uint32(t26_2&^uint32(4095)), uint32(t26_3&^uint32(4095))
+		t28_0, t28_1, t28_2, t28_3 := math.Float32frombits(t27_0), math.Float32frombits(t27_1), math.Float32frombits(t27_2), math.Float32frombits(t27_3)
+		t29_0, t29_1, t29_2, t29_3 := float32(t4_0-t28_0), float32(t4_1-t28_1), float32(t4_2-t28_2), float32(t4_3-t28_3)
+		t30_0, t30_1, t30_2, t30_3 := float32(t4_0+t28_0), float32(t4_1+t28_1), float32(t4_2+t28_2), float32(t4_3+t28_3)
+		t31_0, t31_1, t31_2, t31_3 := float32(t28_0*t28_0), float32(t28_1*t28_1), float32(t28_2*t28_2), float32(t28_3*t28_3)
+		t32_0, t32_1, t32_2, t32_3 := float32(t31_0-t25_0), float32(t31_1-t25_1), float32(t31_2-t25_2), float32(t31_3-t25_3)
+		t33_0, t33_1, t33_2, t33_3 := float32(t29_0*t30_0), float32(t29_1*t30_1), float32(t29_2*t30_2), float32(t29_3*t30_3)
+		t34_0, t34_1, t34_2, t34_3 := float32(t33_0+t32_0), float32(t33_1+t32_1), float32(t33_2+t32_2), float32(t33_3+t32_3)
+		t35_0, t35_1, t35_2, t35_3 := float32(t24_0*t34_0), float32(t24_1*t34_1), float32(t24_2*t34_2), float32(t24_3*t34_3)
+		t36_0, t36_1, t36_2, t36_3 := float32(t24_0-t35_0), float32(t24_1-t35_1), float32(t24_2-t35_2), float32(t24_3-t35_3)
+		t37_0, t37_1, t37_2, t37_3 := float32(t6_0*t36_0), float32(t6_1*t36_1), float32(t6_2*t36_2), float32(t6_3*t36_3)
+		t38_0, t38_1, t38_2, t38_3 := -t25_0, -t25_1, -t25_2, -t25_3
+		t39_0, t39_1, t39_2, t39_3 := fused(t25_0, float32(-0x1.715476p+00), float32(0x1.8001fcp+23)), fused(t25_1, float32(-0x1.715476p+00), float32(0x1.8001fcp+23)), fused(t25_2, float32(-0x1.715476p+00), float32(0x1.8001fcp+23)), fused(t25_3, float32(-0x1.715476p+00), float32(0x1.8001fcp+23))
+		t40_0, t40_1, t40_2, t40_3 := float32(t39_0-float32(0x1.8001fcp+23)), float32(t39_1-float32(0x1.8001fcp+23)), float32(t39_2-float32(0x1.8001fcp+23)), float32(t39_3-float32(0x1.8001fcp+23))
+		t41_0, t41_1, t41_2, t41_3 := fused(t40_0, float32(-0x1.62e4p-01), t38_0), fused(t40_1, float32(-0x1.62e4p-01), t38_1), fused(t40_2, float32(-0x1.62e4p-01), t38_2), fused(t40_3, float32(-0x1.62e4p-01), t38_3)
+		t42_0, t42_1, t42_2, t42_3 := fused(t40_0, float32(-0x1.7f7d1cp-20), t41_0), fused(t40_1, float32(-0x1.7f7d1cp-20), t41_1), fused(t40_2, float32(-0x1.7f7d1cp-20), t41_2), fused(t40_3, float32(-0x1.7f7d1cp-20), t41_3)
+		t43_0, t43_1, t43_2, t43_3 := math.Float32bits(t39_0), math.Float32bits(t39_1), math.Float32bits(t39_2), math.Float32bits(t39_3)
+		t44_0, t44_1, t44_2, t44_3 := uint32(t43_0>>(1)), uint32(t43_1>>(1)), uint32(t43_2>>(1)), uint32(t43_3>>(1))
+		t45_0, t45_1, t45_2, t45_3 := uint32(t44_0<<(23)), uint32(t44_1<<(23)), uint32(t44_2<<(23)), uint32(t44_3<<(23))
+		t46_0, t46_1, t46_2, t46_3 := math.Float32frombits(t45_0), math.Float32frombits(t45_1), math.Float32frombits(t45_2), math.Float32frombits(t45_3)
+		t47_0, t47_1, t47_2, t47_3 := fused(t42_0, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t42_1, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t42_2, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t42_3, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07))
+		t48_0, t48_1, t48_2, t48_3 := fused(t47_0, t42_0, float32(0x1.555674p-05)), fused(t47_1, t42_1, float32(0x1.555674p-05)), fused(t47_2, t42_2, float32(0x1.555674p-05)), fused(t47_3, t42_3, float32(0x1.555674p-05))
+		t49_0, t49_1, t49_2, t49_3 := fused(t48_0, t42_0, float32(0x1.5554aep-03)), fused(t48_1, t42_1, float32(0x1.5554aep-03)), fused(t48_2, t42_2, float32(0x1.5554aep-03)), fused(t48_3, t42_3, float32(0x1.5554aep-03))
+		t50_0, t50_1, t50_2, t50_3 := fused(t49_0, t42_0, float32(0x1.fffffep-02)), fused(t49_1, t42_1, float32(0x1.fffffep-02)), fused(t49_2, t42_2, float32(0x1.fffffep-02)), fused(t49_3, t42_3, float32(0x1.fffffep-02))
+		t51_0, t51_1, t51_2, t51_3 := float32(t42_0*t42_0), float32(t42_1*t42_1), float32(t42_2*t42_2), float32(t42_3*t42_3)
+		t52_0, t52_1, t52_2, t52_3 := fused(t51_0, t50_0, t42_0), fused(t51_1, t50_1, t42_1), fused(t51_2, t50_2, t42_2), fused(t51_3, t50_3, t42_3)
+		t53_0, t53_1, t53_2, t53_3 := fused(t52_0, t46_0, t46_0), fused(t52_1, t46_1, t46_1), fused(t52_2, t46_2, t46_2), fused(t52_3, t46_3, t46_3)
+		t54_0, t54_1, t54_2, t54_3 := uint32(t43_0-t44_0), uint32(t43_1-t44_1), uint32(t43_2-t44_2), uint32(t43_3-t44_3)
+		t55_0, t55_1, t55_2, t55_3 := uint32(t54_0<<(23)), uint32(t54_1<<(23)), uint32(t54_2<<(23)), uint32(t54_3<<(23))
+		t56_0, t56_1, t56_2, t56_3 := math.Float32frombits(t55_0), math.Float32frombits(t55_1), math.Float32frombits(t55_2), math.Float32frombits(t55_3)
+		t57_0, t57_1, t57_2, t57_3 := float32(t53_0*t56_0), float32(t53_1*t56_1), float32(t53_2*t56_2), float32(t53_3*t56_3)
+		t58_0, t58_1, t58_2, t58_3 := bool(t38_0 < float32(-0x1.ap+06)), bool(t38_1 < float32(-0x1.ap+06)), bool(t38_2 < float32(-0x1.ap+06)), bool(t38_3 < float32(-0x1.ap+06))
+		t59_0 := t57_0
+		if t58_0 {
+			t59_0 = float32(0x0p+00)
+		}
+		t59_1 := t57_1
+		if t58_1 {
+			t59_1 = float32(0x0p+00)
+		}
+		t59_2 := t57_2
+		if t58_2 {
+			t59_2 = float32(0x0p+00)
+		}
+		t59_3 := t57_3
+		if t58_3 {
+			t59_3 = float32(0x0p+00)
+		}
+		t60_0, t60_1, t60_2, t60_3 := float32(t37_0*t59_0), float32(t37_1*t59_1), float32(t37_2*t59_2), float32(t37_3*t59_3)
+		t61_0, t61_1, t61_2, t61_3 := bool(a[0] < float32(0x0p+00)), bool(a[1] < float32(0x0p+00)), bool(a[2] < float32(0x0p+00)), bool(a[3] < float32(0x0p+00))
+		t62_0, t62_1, t62_2, t62_3 := bit(t61_0), bit(t61_1), bit(t61_2), bit(t61_3)
+		t63_0, t63_1, t63_2, t63_3 := float32(float32(0x1p+01)-t60_0), float32(float32(0x1p+01)-t60_1), float32(float32(0x1p+01)-t60_2), float32(float32(0x1p+01)-t60_3)
+		t64_0, t64_1, t64_2, t64_3 := WhereF32(t62_0, t63_0, t60_0), WhereF32(t62_1, t63_1, t60_1), WhereF32(t62_2, t63_2, t60_2), WhereF32(t62_3, t63_3, t60_3)
+		r[0] = t64_0
+		r[1] = t64_1
+		r[2] = t64_2
+		r[3] = t64_3
 	}
 }
 
@@ -4200,62 +4291,53 @@ func loopExpF32(n int, r, a, b, c unsafe.Pointer) {
 	}
 	for i := 0; i < n; i += 4 {
 		r, a := lanes[float32](r, i), lanes[float32](a, i)
-		t0_0, t0_1, t0_2, t0_3 := float32(a[0]*float32(0x1.715476p+00)), float32(a[1]*float32(0x1.715476p+00)), float32(a[2]*float32(0x1.715476p+00)), float32(a[3]*float32(0x1.715476p+00))
-		t1_0, t1_1, t1_2, t1_3 := float32(t0_0+float32(0x1.8001fcp+23)), float32(t0_1+float32(0x1.8001fcp+23)), float32(t0_2+float32(0x1.8001fcp+23)), float32(t0_3+float32(0x1.8001fcp+23))
-		t2_0, t2_1, t2_2, t2_3 := math.Float32bits(t1_0), math.Float32bits(t1_1), math.Float32bits(t1_2), math.Float32bits(t1_3)
-		t3_0, t3_1, t3_2, t3_3 := int32(t2_0), int32(t2_1), int32(t2_2), int32(t2_3)
-		t4_0, t4_1, t4_2, t4_3 := math.Float32bits(float32(0x1.8002fcp+23)), math.Float32bits(float32(0x1.8002fcp+23)), math.Float32bits(float32(0x1.8002fcp+23)), math.Float32bits(float32(0x1.8002fcp+23))
-		t5_0, t5_1, t5_2, t5_3 := int32(t4_0), int32(t4_1), int32(t4_2), int32(t4_3)
-		t6_0, t6_1, t6_2, t6_3 := Minimum[int32](t3_0, t5_0), Minimum[int32](t3_1, t5_1), Minimum[int32](t3_2, t5_2), Minimum[int32](t3_3, t5_3)
-		t7_0, t7_1, t7_2, t7_3 := uint32(t6_0), uint32(t6_1), uint32(t6_2), uint32(t6_3)
-		t8_0, t8_1, t8_2, t8_3 := math.Float32frombits(t7_0), math.Float32frombits(t7_1), math.Float32frombits(t7_2), math.Float32frombits(t7_3)
-		t9_0, t9_1, t9_2, t9_3 := float32(t8_0-float32(0x1.8001fcp+23)), float32(t8_1-float32(0x1.8001fcp+23)), float32(t8_2-float32(0x1.8001fcp+23)), float32(t8_3-float32(0x1.8001fcp+23))
-		t10_0, t10_1, t10_2, t10_3 := float32(t9_0*float32(0x1.62e4p-01)), float32(t9_1*float32(0x1.62e4p-01)), float32(t9_2*float32(0x1.62e4p-01)), float32(t9_3*float32(0x1.62e4p-01))
-		t11_0, t11_1, t11_2, t11_3 := float32(a[0]-t10_0), float32(a[1]-t10_1), float32(a[2]-t10_2), float32(a[3]-t10_3)
-		t12_0, t12_1, t12_2, t12_3 := float32(t9_0*float32(0x1.7f7d1cp-20)), float32(t9_1*float32(0x1.7f7d1cp-20)), float32(t9_2*float32(0x1.7f7d1cp-20)), float32(t9_3*float32(0x1.7f7d1cp-20))
-		t13_0, t13_1, t13_2, t13_3 := float32(t11_0-t12_0), float32(t11_1-t12_1), float32(t11_2-t12_2), float32(t11_3-t12_3)
-		t14_0, t14_1, t14_2, t14_3 := float32(t13_0*float32(0x1.6bed4ep-10)), float32(t13_1*float32(0x1.6bed4ep-10)), float32(t13_2*float32(0x1.6bed4ep-10)), float32(t13_3*float32(0x1.6bed4ep-10))
-		t15_0, t15_1, t15_2, t15_3 := float32(t14_0+float32(0x1.12288ep-07)), float32(t14_1+float32(0x1.12288ep-07)), float32(t14_2+float32(0x1.12288ep-07)), float32(t14_3+float32(0x1.12288ep-07))
-		t16_0, t16_1, t16_2, t16_3 := float32(t15_0*t13_0), float32(t15_1*t13_1), float32(t15_2*t13_2), float32(t15_3*t13_3)
-		t17_0, t17_1, t17_2, t17_3 := float32(t16_0+float32(0x1.555674p-05)), float32(t16_1+float32(0x1.555674p-05)), float32(t16_2+float32(0x1.555674p-05)), float32(t16_3+float32(0x1.555674p-05))
-		t18_0, t18_1, t18_2, t18_3 := float32(t17_0*t13_0), float32(t17_1*t13_1), float32(t17_2*t13_2), float32(t17_3*t13_3)
-		t19_0, t19_1, t19_2, t19_3 := float32(t18_0+float32(0x1.5554aep-03)), float32(t18_1+float32(0x1.5554aep-03)), float32(t18_2+float32(0x1.5554aep-03)), float32(t18_3+float32(0x1.5554aep-03))
-		t20_0, t20_1, t20_2, t20_3 := float32(t19_0*t13_0), float32(t19_1*t13_1), float32(t19_2*t13_2), float32(t19_3*t13_3)
-		t21_0, t21_1, t21_2, t21_3 := float32(t20_0+float32(0x1.fffffep-02)), float32(t20_1+float32(0x1.fffffep-02)), float32(t20_2+float32(0x1.fffffep-02)), float32(t20_3+float32(0x1.fffffep-02))
-		t22_0, t22_1, t22_2, t22_3 := float32(t13_0*t13_0), float32(t13_1*t13_1), float32(t13_2*t13_2), float32(t13_3*t13_3)
-		t23_0, t23_1, t23_2, t23_3 := float32(t22_0*t21_0), float32(t22_1*t21_1), float32(t22_2*t21_2), float32(t22_3*t21_3)
-		t24_0, t24_1, t24_2, t24_3 := float32(t23_0+t13_0), float32(t23_1+t13_1), float32(t23_2+t13_2), float32(t23_3+t13_3)
-		t25_0, t25_1, t25_2, t25_3 := float32(float32(0x1p+00)+t24_0), float32(float32(0x1p+00)+t24_1), float32(float32(0x1p+00)+t24_2), float32(float32(0x1p+00)+t24_3)
-		t26_0, t26_1, t26_2, t26_3 := math.Float32bits(t8_0), math.Float32bits(t8_1), math.Float32bits(t8_2), math.Float32bits(t8_3)
-		t27_0, t27_1, t27_2, t27_3 := uint32(t26_0>>(1)), uint32(t26_1>>(1)), uint32(t26_2>>(1)), uint32(t26_3>>(1))
-		t28_0, t28_1, t28_2, t28_3 := uint32(t27_0<<(23)), uint32(t27_1<<(23)), uint32(t27_2<<(23)), uint32(t27_3<<(23))
-		t29_0, t29_1, t29_2, t29_3 := math.Float32frombits(t28_0), math.Float32frombits(t28_1), math.Float32frombits(t28_2), math.Float32frombits(t28_3)
-		t30_0, t30_1, t30_2, t30_3 := float32(t25_0*t29_0), float32(t25_1*t29_1), float32(t25_2*t29_2), float32(t25_3*t29_3)
-		t31_0, t31_1, t31_2, t31_3 := uint32(t26_0-t27_0), uint32(t26_1-t27_1), uint32(t26_2-t27_2), uint32(t26_3-t27_3)
-		t32_0, t32_1, t32_2, t32_3 := uint32(t31_0<<(23)), uint32(t31_1<<(23)), uint32(t31_2<<(23)), uint32(t31_3<<(23))
-		t33_0, t33_1, t33_2, t33_3 := math.Float32frombits(t32_0), math.Float32frombits(t32_1), math.Float32frombits(t32_2), math.Float32frombits(t32_3)
-		t34_0, t34_1, t34_2, t34_3 := float32(t30_0*t33_0), float32(t30_1*t33_1), float32(t30_2*t33_2), float32(t30_3*t33_3)
-		t35_0, t35_1, t35_2, t35_3 := bool(a[0] < float32(-0x1.ap+06)), bool(a[1] < float32(-0x1.ap+06)), bool(a[2] < float32(-0x1.ap+06)), bool(a[3] < float32(-0x1.ap+06))
-		t36_0 := t34_0
-		if t35_0 {
-			t36_0 = float32(0x0p+00)
+		t0_0, t0_1, t0_2, t0_3 := fused(a[0], float32(0x1.715476p+00), float32(0x1.8001fcp+23)), fused(a[1], float32(0x1.715476p+00), float32(0x1.8001fcp+23)), fused(a[2], float32(0x1.715476p+00), float32(0x1.8001fcp+23)), fused(a[3], float32(0x1.715476p+00), float32(0x1.8001fcp+23))
+		t1_0, t1_1, t1_2, t1_3 := math.Float32bits(t0_0), math.Float32bits(t0_1), math.Float32bits(t0_2), math.Float32bits(t0_3)
+		t2_0, t2_1, t2_2, t2_3 := int32(t1_0), int32(t1_1), int32(t1_2), int32(t1_3)
+		t3_0, t3_1, t3_2, t3_3 := math.Float32bits(float32(0x1.8002fcp+23)), math.Float32bits(float32(0x1.8002fcp+23)), math.Float32bits(float32(0x1.8002fcp+23)), math.Float32bits(float32(0x1.8002fcp+23))
+		t4_0, t4_1, t4_2, t4_3 := int32(t3_0), int32(t3_1), int32(t3_2), int32(t3_3)
+		t5_0, t5_1, t5_2, t5_3 := Minimum[int32](t2_0, t4_0), Minimum[int32](t2_1, t4_1), Minimum[int32](t2_2, t4_2), Minimum[int32](t2_3, t4_3)
+		t6_0, t6_1, t6_2, t6_3 := uint32(t5_0), uint32(t5_1), uint32(t5_2), uint32(t5_3)
+		t7_0, t7_1, t7_2, t7_3 := math.Float32frombits(t6_0), math.Float32frombits(t6_1), math.Float32frombits(t6_2), math.Float32frombits(t6_3)
+		t8_0, t8_1, t8_2, t8_3 := float32(t7_0-float32(0x1.8001fcp+23)), float32(t7_1-float32(0x1.8001fcp+23)), float32(t7_2-float32(0x1.8001fcp+23)), float32(t7_3-float32(0x1.8001fcp+23))
+		t9_0, t9_1, t9_2, t9_3 := fused(t8_0, float32(-0x1.62e4p-01), a[0]), fused(t8_1, float32(-0x1.62e4p-01), a[1]), fused(t8_2, float32(-0x1.62e4p-01), a[2]), fused(t8_3, float32(-0x1.62e4p-01), a[3])
+		t10_0, t10_1, t10_2, t10_3 := fused(t8_0, float32(-0x1.7f7d1cp-20), t9_0), fused(t8_1, float32(-0x1.7f7d1cp-20), t9_1), fused(t8_2, float32(-0x1.7f7d1cp-20), t9_2), fused(t8_3, float32(-0x1.7f7d1cp-20), t9_3)
+		t11_0, t11_1, t11_2, t11_3 := math.Float32bits(t7_0), math.Float32bits(t7_1), math.Float32bits(t7_2), math.Float32bits(t7_3)
+		t12_0, t12_1, t12_2, t12_3 := uint32(t11_0>>(1)), uint32(t11_1>>(1)), uint32(t11_2>>(1)), uint32(t11_3>>(1))
+		t13_0, t13_1, t13_2, t13_3 := uint32(t12_0<<(23)), uint32(t12_1<<(23)), uint32(t12_2<<(23)), uint32(t12_3<<(23))
+		t14_0, t14_1, t14_2, t14_3 := math.Float32frombits(t13_0), math.Float32frombits(t13_1), math.Float32frombits(t13_2), math.Float32frombits(t13_3)
+		t15_0, t15_1, t15_2, t15_3 := fused(t10_0, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t10_1, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t10_2, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t10_3, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07))
+		t16_0, t16_1, t16_2, t16_3 := fused(t15_0, t10_0, float32(0x1.555674p-05)), fused(t15_1, t10_1, float32(0x1.555674p-05)), fused(t15_2, t10_2, float32(0x1.555674p-05)), fused(t15_3, t10_3, float32(0x1.555674p-05))
+		t17_0, t17_1, t17_2, t17_3 := fused(t16_0, t10_0, float32(0x1.5554aep-03)), fused(t16_1, t10_1, float32(0x1.5554aep-03)), fused(t16_2, t10_2, float32(0x1.5554aep-03)), fused(t16_3, t10_3, float32(0x1.5554aep-03))
+		t18_0, t18_1, t18_2, t18_3 := fused(t17_0, t10_0, float32(0x1.fffffep-02)), fused(t17_1, t10_1, float32(0x1.fffffep-02)), fused(t17_2, t10_2, float32(0x1.fffffep-02)), fused(t17_3, t10_3, float32(0x1.fffffep-02))
+		t19_0, t19_1, t19_2, t19_3 := float32(t10_0*t10_0), float32(t10_1*t10_1), float32(t10_2*t10_2), float32(t10_3*t10_3)
+		t20_0, t20_1, t20_2, t20_3 := fused(t19_0, t18_0, t10_0), fused(t19_1, t18_1, t10_1), fused(t19_2, t18_2, t10_2), fused(t19_3, t18_3, t10_3)
+		t21_0, t21_1, t21_2, t21_3 := fused(t20_0, t14_0, t14_0), fused(t20_1, t14_1, t14_1), fused(t20_2, t14_2, t14_2), fused(t20_3, t14_3, t14_3)
+		t22_0, t22_1, t22_2, t22_3 := uint32(t11_0-t12_0), uint32(t11_1-t12_1), uint32(t11_2-t12_2), uint32(t11_3-t12_3)
+		t23_0, t23_1, t23_2, t23_3 := uint32(t22_0<<(23)), uint32(t22_1<<(23)), uint32(t22_2<<(23)), uint32(t22_3<<(23))
+		t24_0, t24_1, t24_2, t24_3 := math.Float32frombits(t23_0), math.Float32frombits(t23_1), math.Float32frombits(t23_2), math.Float32frombits(t23_3)
+		t25_0, t25_1, t25_2, t25_3 := float32(t21_0*t24_0), float32(t21_1*t24_1), float32(t21_2*t24_2), float32(t21_3*t24_3)
+		t26_0, t26_1, t26_2, t26_3 := bool(a[0] < float32(-0x1.ap+06)), bool(a[1] < float32(-0x1.ap+06)), bool(a[2] < float32(-0x1.ap+06)), bool(a[3] < float32(-0x1.ap+06))
+		t27_0 := t25_0
+		if t26_0 {
+			t27_0 = float32(0x0p+00)
 		}
-		t36_1 := t34_1
-		if t35_1 {
-			t36_1 = float32(0x0p+00)
+		t27_1 := t25_1
+		if t26_1 {
+			t27_1 = float32(0x0p+00)
 		}
-		t36_2 := t34_2
-		if t35_2 {
-			t36_2 = float32(0x0p+00)
+		t27_2 := t25_2
+		if t26_2 {
+			t27_2 = float32(0x0p+00)
 		}
-		t36_3 := t34_3
-		if t35_3 {
-			t36_3 = float32(0x0p+00)
+		t27_3 := t25_3
+		if t26_3 {
+			t27_3 = float32(0x0p+00)
 		}
-		r[0] = t36_0
-		r[1] = t36_1
-		r[2] = t36_2
-		r[3] = t36_3
+		r[0] = t27_0
+		r[1] = t27_1
+		r[2] = t27_2
+		r[3] = t27_3
 	}
 }
 
@@ -4398,31 +4480,25 @@ func loopExp2F32(n int, r, a, b, c unsafe.Pointer) {
 		t5_0, t5_1, t5_2, t5_3 := float32(t4_0-float32(0x1.8001fcp+23)), float32(t4_1-float32(0x1.8001fcp+23)), float32(t4_2-float32(0x1.8001fcp+23)), float32(t4_3-float32(0x1.8001fcp+23))
 		t6_0, t6_1, t6_2, t6_3 := float32(t3_0-t5_0), float32(t3_1-t5_1), float32(t3_2-t5_2), float32(t3_3-t5_3)
 		t7_0, t7_1, t7_2, t7_3 := float32(t6_0*float32(0x1.62e43p-01)), float32(t6_1*float32(0x1.62e43p-01)), float32(t6_2*float32(0x1.62e43p-01)), float32(t6_3*float32(0x1.62e43p-01))
-		t8_0, t8_1, t8_2, t8_3 := float32(t7_0*float32(0x1.6bed4ep-10)), float32(t7_1*float32(0x1.6bed4ep-10)), float32(t7_2*float32(0x1.6bed4ep-10)), float32(t7_3*float32(0x1.6bed4ep-10))
-		t9_0, t9_1, t9_2, t9_3 := float32(t8_0+float32(0x1.12288ep-07)), float32(t8_1+float32(0x1.12288ep-07)), float32(t8_2+float32(0x1.12288ep-07)), float32(t8_3+float32(0x1.12288ep-07))
-		t10_0, t10_1, t10_2, t10_3 := float32(t9_0*t7_0), float32(t9_1*t7_1), float32(t9_2*t7_2), float32(t9_3*t7_3)
-		t11_0, t11_1, t11_2, t11_3 := float32(t10_0+float32(0x1.555674p-05)), float32(t10_1+float32(0x1.555674p-05)), float32(t10_2+float32(0x1.555674p-05)), float32(t10_3+float32(0x1.555674p-05))
-		t12_0, t12_1, t12_2, t12_3 := float32(t11_0*t7_0), float32(t11_1*t7_1), float32(t11_2*t7_2), float32(t11_3*t7_3)
-		t13_0, t13_1, t13_2, t13_3 := float32(t12_0+float32(0x1.5554aep-03)), float32(t12_1+float32(0x1.5554aep-03)), float32(t12_2+float32(0x1.5554aep-03)), float32(t12_3+float32(0x1.5554aep-03))
-		t14_0, t14_1, t14_2, t14_3 := float32(t13_0*t7_0), float32(t13_1*t7_1), float32(t13_2*t7_2), float32(t13_3*t7_3)
-		t15_0, t15_1, t15_2, t15_3 := float32(t14_0+float32(0x1.fffffep-02)), float32(t14_1+float32(0x1.fffffep-02)), float32(t14_2+float32(0x1.fffffep-02)), float32(t14_3+float32(0x1.fffffep-02))
+		t8_0, t8_1, t8_2, t8_3 := math.Float32bits(t4_0), math.Float32bits(t4_1), math.Float32bits(t4_2), math.Float32bits(t4_3)
+		t9_0, t9_1, t9_2, t9_3 := uint32(t8_0>>(1)), uint32(t8_1>>(1)), uint32(t8_2>>(1)), uint32(t8_3>>(1))
+		t10_0, t10_1, t10_2, t10_3 := uint32(t9_0<<(23)), uint32(t9_1<<(23)), uint32(t9_2<<(23)), uint32(t9_3<<(23))
+		t11_0, t11_1, t11_2, t11_3 := math.Float32frombits(t10_0), math.Float32frombits(t10_1), math.Float32frombits(t10_2), math.Float32frombits(t10_3)
+		t12_0, t12_1, t12_2, t12_3 := fused(t7_0, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t7_1, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t7_2, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t7_3, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07))
+		t13_0, t13_1, t13_2, t13_3 := fused(t12_0, t7_0, float32(0x1.555674p-05)), fused(t12_1, t7_1, float32(0x1.555674p-05)), fused(t12_2, t7_2, float32(0x1.555674p-05)), fused(t12_3, t7_3, float32(0x1.555674p-05))
+		t14_0, t14_1, t14_2, t14_3 := fused(t13_0, t7_0, float32(0x1.5554aep-03)), fused(t13_1, t7_1, float32(0x1.5554aep-03)), fused(t13_2, t7_2, float32(0x1.5554aep-03)), fused(t13_3, t7_3, float32(0x1.5554aep-03))
+		t15_0, t15_1, t15_2, t15_3 := fused(t14_0, t7_0, float32(0x1.fffffep-02)), fused(t14_1, t7_1, float32(0x1.fffffep-02)), fused(t14_2, t7_2, float32(0x1.fffffep-02)), fused(t14_3, t7_3, float32(0x1.fffffep-02))
 		t16_0, t16_1, t16_2, t16_3 := float32(t7_0*t7_0), float32(t7_1*t7_1), float32(t7_2*t7_2), float32(t7_3*t7_3)
-		t17_0, t17_1, t17_2, t17_3 := float32(t16_0*t15_0), float32(t16_1*t15_1), float32(t16_2*t15_2), float32(t16_3*t15_3)
-		t18_0, t18_1, t18_2, t18_3 := float32(t17_0+t7_0), float32(t17_1+t7_1), float32(t17_2+t7_2), float32(t17_3+t7_3)
-		t19_0, t19_1, t19_2, t19_3 := float32(float32(0x1p+00)+t18_0), float32(float32(0x1p+00)+t18_1), float32(float32(0x1p+00)+t18_2), float32(float32(0x1p+00)+t18_3)
-		t20_0, t20_1, t20_2, t20_3 := math.Float32bits(t4_0), math.Float32bits(t4_1), math.Float32bits(t4_2), math.Float32bits(t4_3)
-		t21_0, t21_1, t21_2, t21_3 := uint32(t20_0>>(1)), uint32(t20_1>>(1)), uint32(t20_2>>(1)), uint32(t20_3>>(1))
-		t22_0, t22_1, t22_2, t22_3 := uint32(t21_0<<(23)), uint32(t21_1<<(23)), uint32(t21_2<<(23)), uint32(t21_3<<(23))
-		t23_0, t23_1, t23_2, t23_3 := math.Float32frombits(t22_0), math.Float32frombits(t22_1), math.Float32frombits(t22_2), math.Float32frombits(t22_3)
-		t24_0, t24_1, t24_2, t24_3 := float32(t19_0*t23_0), float32(t19_1*t23_1), float32(t19_2*t23_2), float32(t19_3*t23_3)
-		t25_0, t25_1, t25_2, t25_3 := uint32(t20_0-t21_0), uint32(t20_1-t21_1), uint32(t20_2-t21_2), uint32(t20_3-t21_3)
-		t26_0, t26_1, t26_2, t26_3 := uint32(t25_0<<(23)), uint32(t25_1<<(23)), uint32(t25_2<<(23)), uint32(t25_3<<(23))
-		t27_0, t27_1, t27_2, t27_3 := math.Float32frombits(t26_0), math.Float32frombits(t26_1), math.Float32frombits(t26_2), math.Float32frombits(t26_3)
-		t28_0, t28_1, t28_2, t28_3 := float32(t24_0*t27_0), float32(t24_1*t27_1), float32(t24_2*t27_2), float32(t24_3*t27_3)
-		r[0] = t28_0
-		r[1] = t28_1
-		r[2] = t28_2
-		r[3] = t28_3
+		t17_0, t17_1, t17_2, t17_3 := fused(t16_0, t15_0, t7_0), fused(t16_1, t15_1, t7_1), fused(t16_2, t15_2, t7_2), fused(t16_3, t15_3, t7_3)
+		t18_0, t18_1, t18_2, t18_3 := fused(t17_0, t11_0, t11_0), fused(t17_1, t11_1, t11_1), fused(t17_2, t11_2, t11_2), fused(t17_3, t11_3, t11_3)
+		t19_0, t19_1, t19_2, t19_3 := uint32(t8_0-t9_0), uint32(t8_1-t9_1), uint32(t8_2-t9_2), uint32(t8_3-t9_3)
+		t20_0, t20_1, t20_2, t20_3 := uint32(t19_0<<(23)), uint32(t19_1<<(23)), uint32(t19_2<<(23)), uint32(t19_3<<(23))
+		t21_0, t21_1, t21_2, t21_3 := math.Float32frombits(t20_0), math.Float32frombits(t20_1), math.Float32frombits(t20_2), math.Float32frombits(t20_3)
+		t22_0, t22_1, t22_2, t22_3 := float32(t18_0*t21_0), float32(t18_1*t21_1), float32(t18_2*t21_2), float32(t18_3*t21_3)
+		r[0] = t22_0
+		r[1] = t22_1
+		r[2] = t22_2
+		r[3] = t22_3
 	}
 }
 
@@ -4646,41 +4722,32 @@ func loopTanhF32(n int, r, a, b, c unsafe.Pointer) {
 			t4_3 = float32(0x1.4p+03)
 		}
 		t5_0, t5_1, t5_2, t5_3 := float32(float32(0x1p+01)*t4_0), float32(float32(0x1p+01)*t4_1), float32(float32(0x1p+01)*t4_2), float32(float32(0x1p+01)*t4_3)
-		t6_0, t6_1, t6_2, t6_3 := float32(t5_0*float32(0x1.715476p+00)), float32(t5_1*float32(0x1.715476p+00)), float32(t5_2*float32(0x1.715476p+00)), float32(t5_3*float32(0x1.715476p+00))
-		t7_0, t7_1, t7_2, t7_3 := float32(t6_0+float32(0x1.8000fep+23)), float32(t6_1+float32(0x1.8000fep+23)), float32(t6_2+float32(0x1.8000fep+23)), float32(t6_3+float32(0x1.8000fep+23))
-		t8_0, t8_1, t8_2, t8_3 := math.Float32bits(t7_0), math.Float32bits(t7_1), math.Float32bits(t7_2), math.Float32bits(t7_3)
-		t9_0, t9_1, t9_2, t9_3 := uint32(t8_0<<(23)), uint32(t8_1<<(23)), uint32(t8_2<<(23)), uint32(t8_3<<(23))
-		t10_0, t10_1, t10_2, t10_3 := math.Float32frombits(t9_0), math.Float32frombits(t9_1), math.Float32frombits(t9_2), math.Float32frombits(t9_3)
-		t11_0, t11_1, t11_2, t11_3 := float32(t7_0-float32(0x1.8000fep+23)), float32(t7_1-float32(0x1.8000fep+23)), float32(t7_2-float32(0x1.8000fep+23)), float32(t7_3-float32(0x1.8000fep+23))
-		t12_0, t12_1, t12_2, t12_3 := float32(t11_0*float32(0x1.62e4p-01)), float32(t11_1*float32(0x1.62e4p-01)), float32(t11_2*float32(0x1.62e4p-01)), float32(t11_3*float32(0x1.62e4p-01))
-		t13_0, t13_1, t13_2, t13_3 := float32(t5_0-t12_0), float32(t5_1-t12_1), float32(t5_2-t12_2), float32(t5_3-t12_3)
-		t14_0, t14_1, t14_2, t14_3 := float32(t11_0*float32(0x1.7f7d1cp-20)), float32(t11_1*float32(0x1.7f7d1cp-20)), float32(t11_2*float32(0x1.7f7d1cp-20)), float32(t11_3*float32(0x1.7f7d1cp-20))
-		t15_0, t15_1, t15_2, t15_3 := float32(t13_0-t14_0), float32(t13_1-t14_1), float32(t13_2-t14_2), float32(t13_3-t14_3)
-		t16_0, t16_1, t16_2, t16_3 := float32(t15_0*float32(0x1.6bed4ep-10)), float32(t15_1*float32(0x1.6bed4ep-10)), float32(t15_2*float32(0x1.6bed4ep-10)), float32(t15_3*float32(0x1.6bed4ep-10))
-		t17_0, t17_1, t17_2, t17_3 := float32(t16_0+float32(0x1.12288ep-07)), float32(t16_1+float32(0x1.12288ep-07)), float32(t16_2+float32(0x1.12288ep-07)), float32(t16_3+float32(0x1.12288ep-07))
-		t18_0, t18_1, t18_2, t18_3 := float32(t17_0*t15_0), float32(t17_1*t15_1), float32(t17_2*t15_2), float32(t17_3*t15_3)
-		t19_0, t19_1, t19_2, t19_3 := float32(t18_0+float32(0x1.555674p-05)), float32(t18_1+float32(0x1.555674p-05)), float32(t18_2+float32(0x1.555674p-05)), float32(t18_3+float32(0x1.555674p-05))
-		t20_0, t20_1, t20_2, t20_3 := float32(t19_0*t15_0), float32(t19_1*t15_1), float32(t19_2*t15_2), float32(t19_3*t15_3)
-		t21_0, t21_1, t21_2, t21_3 := float32(t20_0+float32(0x1.5554aep-03)), float32(t20_1+float32(0x1.5554aep-03)), float32(t20_2+float32(0x1.5554aep-03)), float32(t20_3+float32(0x1.5554aep-03))
-		t22_0, t22_1, t22_2, t22_3 := float32(t21_0*t15_0), float32(t21_1*t15_1), float32(t21_2*t15_2), float32(t21_3*t15_3)
-		t23_0, t23_1, t23_2, t23_3 := float32(t22_0+float32(0x1.fffffep-02)), float32(t22_1+float32(0x1.fffffep-02)), float32(t22_2+float32(0x1.fffffep-02)), float32(t22_3+float32(0x1.fffffep-02))
-		t24_0, t24_1, t24_2, t24_3 := float32(t15_0*t15_0), float32(t15_1*t15_1), float32(t15_2*t15_2), float32(t15_3*t15_3)
-		t25_0, t25_1, t25_2, t25_3 := float32(t24_0*t23_0), float32(t24_1*t23_1), float32(t24_2*t23_2), float32(t24_3*t23_3)
-		t26_0, t26_1, t26_2, t26_3 := float32(t25_0+t15_0), float32(t25_1+t15_1), float32(t25_2+t15_2), float32(t25_3+t15_3)
-		t27_0, t27_1, t27_2, t27_3 := float32(t10_0-float32(0x1p+00)), float32(t10_1-float32(0x1p+00)), float32(t10_2-float32(0x1p+00)), float32(t10_3-float32(0x1p+00))
-		t28_0, t28_1, t28_2, t28_3 := float32(t10_0*t26_0), float32(t10_1*t26_1), float32(t10_2*t26_2), float32(t10_3*t26_3)
-		t29_0, t29_1, t29_2, t29_3 := float32(t28_0+t27_0), float32(t28_1+t27_1), float32(t28_2+t27_2), float32(t28_3+t27_3)
-		t30_0, t30_1, t30_2, t30_3 := float32(t29_0+float32(0x1p+01)), float32(t29_1+float32(0x1p+01)), float32(t29_2+float32(0x1p+01)), float32(t29_3+float32(0x1p+01))
-		t31_0, t31_1, t31_2, t31_3 := float32(t29_0/t30_0), float32(t29_1/t30_1), float32(t29_2/t30_2), float32(t29_3/t30_3)
-		t32_0, t32_1, t32_2, t32_3 := math.Float32bits(t31_0), math.Float32bits(t31_1), math.Float32bits(t31_2), math.Float32bits(t31_3)
-		t33_0, t33_1, t33_2, t33_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
-		t34_0, t34_1, t34_2, t34_3 := uint32(t33_0&uint32(2147483648)), uint32(t33_1&uint32(2147483648)), uint32(t33_2&uint32(2147483648)), uint32(t33_3&uint32(2147483648))
-		t35_0, t35_1, t35_2, t35_3 := uint32(t32_0^t34_0), uint32(t32_1^t34_1), uint32(t32_2^t34_2), uint32(t32_3^t34_3)
-		t36_0, t36_1, t36_2, t36_3 := math.Float32frombits(t35_0), math.Float32frombits(t35_1), math.Float32frombits(t35_2), math.Float32frombits(t35_3)
-		r[0] = t36_0
-		r[1] = t36_1
-		r[2] = t36_2
-		r[3] = t36_3
+		t6_0, t6_1, t6_2, t6_3 := fused(t5_0, float32(0x1.715476p+00), float32(0x1.8000fep+23)), fused(t5_1, float32(0x1.715476p+00), float32(0x1.8000fep+23)), fused(t5_2, float32(0x1.715476p+00), float32(0x1.8000fep+23)), fused(t5_3, float32(0x1.715476p+00), float32(0x1.8000fep+23))
+		t7_0, t7_1, t7_2, t7_3 := math.Float32bits(t6_0), math.Float32bits(t6_1), math.Float32bits(t6_2), math.Float32bits(t6_3)
+		t8_0, t8_1, t8_2, t8_3 := uint32(t7_0<<(23)), uint32(t7_1<<(23)), uint32(t7_2<<(23)), uint32(t7_3<<(23))
+		t9_0, t9_1, t9_2, t9_3 := math.Float32frombits(t8_0), math.Float32frombits(t8_1), math.Float32frombits(t8_2), math.Float32frombits(t8_3)
+		t10_0, t10_1, t10_2, t10_3 := float32(t6_0-float32(0x1.8000fep+23)), float32(t6_1-float32(0x1.8000fep+23)), float32(t6_2-float32(0x1.8000fep+23)), float32(t6_3-float32(0x1.8000fep+23))
+		t11_0, t11_1, t11_2, t11_3 := fused(t10_0, float32(-0x1.62e4p-01), t5_0), fused(t10_1, float32(-0x1.62e4p-01), t5_1), fused(t10_2, float32(-0x1.62e4p-01), t5_2), fused(t10_3, float32(-0x1.62e4p-01), t5_3)
+		t12_0, t12_1, t12_2, t12_3 := fused(t10_0, float32(-0x1.7f7d1cp-20), t11_0), fused(t10_1, float32(-0x1.7f7d1cp-20), t11_1), fused(t10_2, float32(-0x1.7f7d1cp-20), t11_2), fused(t10_3, float32(-0x1.7f7d1cp-20), t11_3)
+		t13_0, t13_1, t13_2, t13_3 := fused(t12_0, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t12_1, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t12_2, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t12_3, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07))
+		t14_0, t14_1, t14_2, t14_3 := fused(t13_0, t12_0, float32(0x1.555674p-05)), fused(t13_1, t12_1, float32(0x1.555674p-05)), fused(t13_2, t12_2, float32(0x1.555674p-05)), fused(t13_3, t12_3, float32(0x1.555674p-05))
+		t15_0, t15_1, t15_2, t15_3 := fused(t14_0, t12_0, float32(0x1.5554aep-03)), fused(t14_1, t12_1, float32(0x1.5554aep-03)), fused(t14_2, t12_2, float32(0x1.5554aep-03)), fused(t14_3, t12_3, float32(0x1.5554aep-03))
+		t16_0, t16_1, t16_2, t16_3 := fused(t15_0, t12_0, float32(0x1.fffffep-02)), fused(t15_1, t12_1, float32(0x1.fffffep-02)), fused(t15_2, t12_2, float32(0x1.fffffep-02)), fused(t15_3, t12_3, float32(0x1.fffffep-02))
+		t17_0, t17_1, t17_2, t17_3 := float32(t12_0*t12_0), float32(t12_1*t12_1), float32(t12_2*t12_2), float32(t12_3*t12_3)
+		t18_0, t18_1, t18_2, t18_3 := fused(t17_0, t16_0, t12_0), fused(t17_1, t16_1, t12_1), fused(t17_2, t16_2, t12_2), fused(t17_3, t16_3, t12_3)
+		t19_0, t19_1, t19_2, t19_3 := float32(t9_0-float32(0x1p+00)), float32(t9_1-float32(0x1p+00)), float32(t9_2-float32(0x1p+00)), float32(t9_3-float32(0x1p+00))
+		t20_0, t20_1, t20_2, t20_3 := fused(t9_0, t18_0, t19_0), fused(t9_1, t18_1, t19_1), fused(t9_2, t18_2, t19_2), fused(t9_3, t18_3, t19_3)
+		t21_0, t21_1, t21_2, t21_3 := float32(t20_0+float32(0x1p+01)), float32(t20_1+float32(0x1p+01)), float32(t20_2+float32(0x1p+01)), float32(t20_3+float32(0x1p+01))
+		t22_0, t22_1, t22_2, t22_3 := float32(t20_0/t21_0), float32(t20_1/t21_1), float32(t20_2/t21_2), float32(t20_3/t21_3)
+		t23_0, t23_1, t23_2, t23_3 := math.Float32bits(t22_0), math.Float32bits(t22_1), math.Float32bits(t22_2), math.Float32bits(t22_3)
+		t24_0, t24_1, t24_2, t24_3 := math.Float32bits(a[0]), math.Float32bits(a[1]), math.Float32bits(a[2]), math.Float32bits(a[3])
+		t25_0, t25_1, t25_2, t25_3 := uint32(t24_0&uint32(2147483648)), uint32(t24_1&uint32(2147483648)), uint32(t24_2&uint32(2147483648)), uint32(t24_3&uint32(2147483648))
+		t26_0, t26_1, t26_2, t26_3 := uint32(t23_0^t25_0), uint32(t23_1^t25_1), uint32(t23_2^t25_2), uint32(t23_3^t25_3)
+		t27_0, t27_1, t27_2, t27_3 := math.Float32frombits(t26_0), math.Float32frombits(t26_1), math.Float32frombits(t26_2), math.Float32frombits(t26_3)
+		r[0] = t27_0
+		r[1] = t27_1
+		r[2] = t27_2
+		r[3] = t27_3
 	}
 }
 
@@ -4913,60 +4980,51 @@ func loopSigmoidF32(n int, r, a, b, c unsafe.Pointer) {
 		t1_0, t1_1, t1_2, t1_3 := uint32(t0_0&^uint32(2147483648)), uint32(t0_1&^uint32(2147483648)), uint32(t0_2&^uint32(2147483648)), uint32(t0_3&^uint32(2147483648))
 		t2_0, t2_1, t2_2, t2_3 := math.Float32frombits(t1_0), math.Float32frombits(t1_1), math.Float32frombits(t1_2), math.Float32frombits(t1_3)
 		t3_0, t3_1, t3_2, t3_3 := -t2_0, -t2_1, -t2_2, -t2_3
-		t4_0, t4_1, t4_2, t4_3 := float32(t2_0*float32(-0x1.715476p+00)), float32(t2_1*float32(-0x1.715476p+00)), float32(t2_2*float32(-0x1.715476p+00)), float32(t2_3*float32(-0x1.715476p+00))
-		t5_0, t5_1, t5_2, t5_3 := float32(t4_0+float32(0x1.8001fcp+23)), float32(t4_1+float32(0x1.8001fcp+23)), float32(t4_2+float32(0x1.8001fcp+23)), float32(t4_3+float32(0x1.8001fcp+23))
-		t6_0, t6_1, t6_2, t6_3 := float32(t5_0-float32(0x1.8001fcp+23)), float32(t5_1-float32(0x1.8001fcp+23)), float32(t5_2-float32(0x1.8001fcp+23)), float32(t5_3-float32(0x1.8001fcp+23))
-		t7_0, t7_1, t7_2, t7_3 := float32(t6_0*float32(0x1.62e4p-01)), float32(t6_1*float32(0x1.62e4p-01)), float32(t6_2*float32(0x1.62e4p-01)), float32(t6_3*float32(0x1.62e4p-01))
-		t8_0, t8_1, t8_2, t8_3 := float32(t3_0-t7_0), float32(t3_1-t7_1), float32(t3_2-t7_2), float32(t3_3-t7_3)
-		t9_0, t9_1, t9_2, t9_3 := float32(t6_0*float32(0x1.7f7d1cp-20)), float32(t6_1*float32(0x1.7f7d1cp-20)), float32(t6_2*float32(0x1.7f7d1cp-20)), float32(t6_3*float32(0x1.7f7d1cp-20))
-		t10_0, t10_1, t10_2, t10_3 := float32(t8_0-t9_0), float32(t8_1-t9_1), float32(t8_2-t9_2), float32(t8_3-t9_3)
-		t11_0, t11_1, t11_2, t11_3 := float32(t10_0*float32(0x1.6bed4ep-10)), float32(t10_1*float32(0x1.6bed4ep-10)), float32(t10_2*float32(0x1.6bed4ep-10)), float32(t10_3*float32(0x1.6bed4ep-10))
-		t12_0, t12_1, t12_2, t12_3 := float32(t11_0+float32(0x1.12288ep-07)), float32(t11_1+float32(0x1.12288ep-07)), float32(t11_2+float32(0x1.12288ep-07)), float32(t11_3+float32(0x1.12288ep-07))
-		t13_0, t13_1, t13_2, t13_3 := float32(t12_0*t10_0), float32(t12_1*t10_1), float32(t12_2*t10_2), float32(t12_3*t10_3)
-		t14_0, t14_1, t14_2, t14_3 := float32(t13_0+float32(0x1.555674p-05)), float32(t13_1+float32(0x1.555674p-05)), float32(t13_2+float32(0x1.555674p-05)), float32(t13_3+float32(0x1.555674p-05))
-		t15_0, t15_1, t15_2, t15_3 := float32(t14_0*t10_0), float32(t14_1*t10_1), float32(t14_2*t10_2), float32(t14_3*t10_3)
-		t16_0, t16_1, t16_2, t16_3 := float32(t15_0+float32(0x1.5554aep-03)), float32(t15_1+float32(0x1.5554aep-03)), float32(t15_2+float32(0x1.5554aep-03)), float32(t15_3+float32(0x1.5554aep-03))
-		t17_0, t17_1, t17_2, t17_3 := float32(t16_0*t10_0), float32(t16_1*t10_1), float32(t16_2*t10_2), float32(t16_3*t10_3)
-		t18_0, t18_1, t18_2, t18_3 := float32(t17_0+float32(0x1.fffffep-02)), float32(t17_1+float32(0x1.fffffep-02)), float32(t17_2+float32(0x1.fffffep-02)), float32(t17_3+float32(0x1.fffffep-02))
-		t19_0, t19_1, t19_2, t19_3 := float32(t10_0*t10_0), float32(t10_1*t10_1), float32(t10_2*t10_2), float32(t10_3*t10_3)
-		t20_0, t20_1, t20_2, t20_3 := float32(t19_0*t18_0), float32(t19_1*t18_1), float32(t19_2*t18_2), float32(t19_3*t18_3)
-		t21_0, t21_1, t21_2, t21_3 := float32(t20_0+t10_0), float32(t20_1+t10_1), float32(t20_2+t10_2), float32(t20_3+t10_3)
-		t22_0, t22_1, t22_2, t22_3 := float32(float32(0x1p+00)+t21_0), float32(float32(0x1p+00)+t21_1), float32(float32(0x1p+00)+t21_2), float32(float32(0x1p+00)+t21_3)
-		t23_0, t23_1, t23_2, t23_3 := math.Float32bits(t5_0), math.Float32bits(t5_1), math.Float32bits(t5_2), math.Float32bits(t5_3)
-		t24_0, t24_1, t24_2, t24_3 := uint32(t23_0>>(1)), uint32(t23_1>>(1)), uint32(t23_2>>(1)), uint32(t23_3>>(1))
-		t25_0, t25_1, t25_2, t25_3 := uint32(t24_0<<(23)), uint32(t24_1<<(23)), uint32(t24_2<<(23)), uint32(t24_3<<(23))
-		t26_0, t26_1, t26_2, t26_3 := math.Float32frombits(t25_0), math.Float32frombits(t25_1), math.Float32frombits(t25_2), math.Float32frombits(t25_3)
-		t27_0, t27_1, t27_2, t27_3 := float32(t22_0*t26_0), float32(t22_1*t26_1), float32(t22_2*t26_2), float32(t22_3*t26_3)
-		t28_0, t28_1, t28_2, t28_3 := uint32(t23_0-t24_0), uint32(t23_1-t24_1), uint32(t23_2-t24_2), uint32(t23_3-t24_3)
-		t29_0, t29_1, t29_2, t29_3 := uint32(t28_0<<(23)), uint32(t28_1<<(23)), uint32(t28_2<<(23)), uint32(t28_3<<(23))
-		t30_0, t30_1, t30_2, t30_3 := math.Float32frombits(t29_0), math.Float32frombits(t29_1), math.Float32frombits(t29_2), math.Float32frombits(t29_3)
-		t31_0, t31_1, t31_2, t31_3 := float32(t27_0*t30_0), float32(t27_1*t30_1), float32(t27_2*t30_2), float32(t27_3*t30_3)
-		t32_0, t32_1, t32_2, t32_3 := bool(t3_0 < float32(-0x1.ap+06)), bool(t3_1 < float32(-0x1.ap+06)), bool(t3_2 < float32(-0x1.ap+06)), bool(t3_3 < float32(-0x1.ap+06))
-		t33_0 := t31_0
-		if t32_0 {
-			t33_0 = float32(0x0p+00)
+		t4_0, t4_1, t4_2, t4_3 := fused(t2_0, float32(-0x1.715476p+00), float32(0x1.8001fcp+23)), fused(t2_1, float32(-0x1.715476p+00), float32(0x1.8001fcp+23)), fused(t2_2, float32(-0x1.715476p+00), float32(0x1.8001fcp+23)), fused(t2_3, float32(-0x1.715476p+00), float32(0x1.8001fcp+23))
+		t5_0, t5_1, t5_2, t5_3 := float32(t4_0-float32(0x1.8001fcp+23)), float32(t4_1-float32(0x1.8001fcp+23)), float32(t4_2-float32(0x1.8001fcp+23)), float32(t4_3-float32(0x1.8001fcp+23))
+		t6_0, t6_1, t6_2, t6_3 := fused(t5_0, float32(-0x1.62e4p-01), t3_0), fused(t5_1, float32(-0x1.62e4p-01), t3_1), fused(t5_2, float32(-0x1.62e4p-01), t3_2), fused(t5_3, float32(-0x1.62e4p-01), t3_3)
+		t7_0, t7_1, t7_2, t7_3 := fused(t5_0, float32(-0x1.7f7d1cp-20), t6_0), fused(t5_1, float32(-0x1.7f7d1cp-20), t6_1), fused(t5_2, float32(-0x1.7f7d1cp-20), t6_2), fused(t5_3, float32(-0x1.7f7d1cp-20), t6_3)
+		t8_0, t8_1, t8_2, t8_3 := math.Float32bits(t4_0), math.Float32bits(t4_1), math.Float32bits(t4_2), math.Float32bits(t4_3)
+		t9_0, t9_1, t9_2, t9_3 := uint32(t8_0>>(1)), uint32(t8_1>>(1)), uint32(t8_2>>(1)), uint32(t8_3>>(1))
+		t10_0, t10_1, t10_2, t10_3 := uint32(t9_0<<(23)), uint32(t9_1<<(23)), uint32(t9_2<<(23)), uint32(t9_3<<(23))
+		t11_0, t11_1, t11_2, t11_3 := math.Float32frombits(t10_0), math.Float32frombits(t10_1), math.Float32frombits(t10_2), math.Float32frombits(t10_3)
+		t12_0, t12_1, t12_2, t12_3 := fused(t7_0, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t7_1, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t7_2, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t7_3, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07))
+		t13_0, t13_1, t13_2, t13_3 := fused(t12_0, t7_0, float32(0x1.555674p-05)), fused(t12_1, t7_1, float32(0x1.555674p-05)), fused(t12_2, t7_2, float32(0x1.555674p-05)), fused(t12_3, t7_3, float32(0x1.555674p-05))
+		t14_0, t14_1, t14_2, t14_3 := fused(t13_0, t7_0, float32(0x1.5554aep-03)), fused(t13_1, t7_1, float32(0x1.5554aep-03)), fused(t13_2, t7_2, float32(0x1.5554aep-03)), fused(t13_3, t7_3, float32(0x1.5554aep-03))
+		t15_0, t15_1, t15_2, t15_3 := fused(t14_0, t7_0, float32(0x1.fffffep-02)), fused(t14_1, t7_1, float32(0x1.fffffep-02)), fused(t14_2, t7_2, float32(0x1.fffffep-02)), fused(t14_3, t7_3, float32(0x1.fffffep-02))
+		t16_0, t16_1, t16_2, t16_3 := float32(t7_0*t7_0), float32(t7_1*t7_1), float32(t7_2*t7_2), float32(t7_3*t7_3)
+		t17_0, t17_1, t17_2, t17_3 := fused(t16_0, t15_0, t7_0), fused(t16_1, t15_1, t7_1), fused(t16_2, t15_2, t7_2), fused(t16_3, t15_3, t7_3)
+		t18_0, t18_1, t18_2, t18_3 := fused(t17_0, t11_0, t11_0), fused(t17_1, t11_1, t11_1), fused(t17_2, t11_2, t11_2), fused(t17_3, t11_3, t11_3)
+		t19_0, t19_1, t19_2, t19_3 := uint32(t8_0-t9_0), uint32(t8_1-t9_1), uint32(t8_2-t9_2), uint32(t8_3-t9_3)
+		t20_0, t20_1, t20_2, t20_3 := uint32(t19_0<<(23)), uint32(t19_1<<(23)), uint32(t19_2<<(23)), uint32(t19_3<<(23))
+		t21_0, t21_1, t21_2, t21_3 := math.Float32frombits(t20_0), math.Float32frombits(t20_1), math.Float32frombits(t20_2), math.Float32frombits(t20_3)
+		t22_0, t22_1, t22_2, t22_3 := float32(t18_0*t21_0), float32(t18_1*t21_1), float32(t18_2*t21_2), float32(t18_3*t21_3)
+		t23_0, t23_1, t23_2, t23_3 := bool(t3_0 < float32(-0x1.ap+06)), bool(t3_1 < float32(-0x1.ap+06)), bool(t3_2 < float32(-0x1.ap+06)), bool(t3_3 < float32(-0x1.ap+06))
+		t24_0 := t22_0
+		if t23_0 {
+			t24_0 = float32(0x0p+00)
 		}
-		t33_1 := t31_1
-		if t32_1 {
-			t33_1 = float32(0x0p+00)
+		t24_1 := t22_1
+		if t23_1 {
+			t24_1 = float32(0x0p+00)
 		}
-		t33_2 := t31_2
-		if t32_2 {
-			t33_2 = float32(0x0p+00)
+		t24_2 := t22_2
+		if t23_2 {
+			t24_2 = float32(0x0p+00)
 		}
-		t33_3 := t31_3
-		if t32_3 {
-			t33_3 = float32(0x0p+00)
+		t24_3 := t22_3
+		if t23_3 {
+			t24_3 = float32(0x0p+00)
 		}
-		t34_0, t34_1, t34_2, t34_3 := bool(a[0] < float32(0x0p+00)), bool(a[1] < float32(0x0p+00)), bool(a[2] < float32(0x0p+00)), bool(a[3] < float32(0x0p+00))
-		t35_0, t35_1, t35_2, t35_3 := bit(t34_0), bit(t34_1), bit(t34_2), bit(t34_3)
-		t36_0, t36_1, t36_2, t36_3 := WhereF32(t35_0, t33_0, float32(0x1p+00)), WhereF32(t35_1, t33_1, float32(0x1p+00)), WhereF32(t35_2, t33_2, float32(0x1p+00)), WhereF32(t35_3, t33_3, float32(0x1p+00))
-		t37_0, t37_1, t37_2, t37_3 := float32(float32(0x1p+00)+t33_0), float32(float32(0x1p+00)+t33_1), float32(float32(0x1p+00)+t33_2), float32(float32(0x1p+00)+t33_3)
-		t38_0, t38_1, t38_2, t38_3 := float32(t36_0/t37_0), float32(t36_1/t37_1), float32(t36_2/t37_2), float32(t36_3/t37_3)
-		r[0] = t38_0
-		r[1] = t38_1
-		r[2] = t38_2
-		r[3] = t38_3
+		t25_0, t25_1, t25_2, t25_3 := bool(a[0] < float32(0x0p+00)), bool(a[1] < float32(0x0p+00)), bool(a[2] < float32(0x0p+00)), bool(a[3] < float32(0x0p+00))
+		t26_0, t26_1, t26_2, t26_3 := bit(t25_0), bit(t25_1), bit(t25_2), bit(t25_3)
+		t27_0, t27_1, t27_2, t27_3 := WhereF32(t26_0, t24_0, float32(0x1p+00)), WhereF32(t26_1, t24_1, float32(0x1p+00)), WhereF32(t26_2, t24_2, float32(0x1p+00)), WhereF32(t26_3, t24_3, float32(0x1p+00))
+		t28_0, t28_1, t28_2, t28_3 := float32(float32(0x1p+00)+t24_0), float32(float32(0x1p+00)+t24_1), float32(float32(0x1p+00)+t24_2), float32(float32(0x1p+00)+t24_3)
+		t29_0, t29_1, t29_2, t29_3 := float32(t27_0/t28_0), float32(t27_1/t28_1), float32(t27_2/t28_2), float32(t27_3/t28_3)
+		r[0] = t29_0
+		r[1] = t29_1
+		r[2] = t29_2
+		r[3] = t29_3
 	}
 }
 
@@ -5087,89 +5145,80 @@ func loopSoftplusF32(n int, r, a, b, c unsafe.Pointer) {
 		t4_0, t4_1, t4_2, t4_3 := uint32(t3_0&^uint32(2147483648)), uint32(t3_1&^uint32(2147483648)), uint32(t3_2&^uint32(2147483648)), uint32(t3_3&^uint32(2147483648))
 		t5_0, t5_1, t5_2, t5_3 := math.Float32frombits(t4_0), math.Float32frombits(t4_1), math.Float32frombits(t4_2), math.Float32frombits(t4_3)
 		t6_0, t6_1, t6_2, t6_3 := -t5_0, -t5_1, -t5_2, -t5_3
-		t7_0, t7_1, t7_2, t7_3 := float32(t5_0*float32(-0x1.715476p+00)), float32(t5_1*float32(-0x1.715476p+00)), float32(t5_2*float32(-0x1.715476p+00)), float32(t5_3*float32(-0x1.715476p+00))
-		t8_0, t8_1, t8_2, t8_3 := float32(t7_0+float32(0x1.8001fcp+23)), float32(t7_1+float32(0x1.8001fcp+23)), float32(t7_2+float32(0x1.8001fcp+23)), float32(t7_3+float32(0x1.8001fcp+23))
-		t9_0, t9_1, t9_2, t9_3 := float32(t8_0-float32(0x1.8001fcp+23)), float32(t8_1-float32(0x1.8001fcp+23)), float32(t8_2-float32(0x1.8001fcp+23)), float32(t8_3-float32(0x1.8001fcp+23))
-		t10_0, t10_1, t10_2, t10_3 := float32(t9_0*float32(0x1.62e4p-01)), float32(t9_1*float32(0x1.62e4p-01)), float32(t9_2*float32(0x1.62e4p-01)), float32(t9_3*float32(0x1.62e4p-01))
-		t11_0, t11_1, t11_2, t11_3 := float32(t6_0-t10_0), float32(t6_1-t10_1), float32(t6_2-t10_2), float32(t6_3-t10_3)
-		t12_0, t12_1, t12_2, t12_3 := float32(t9_0*float32(0x1.7f7d1cp-20)), float32(t9_1*float32(0x1.7f7d1cp-20)), float32(t9_2*float32(0x1.7f7d1cp-20)), float32(t9_3*float32(0x1.7f7d1cp-20))
-		t13_0, t13_1, t13_2, t13_3 := float32(t11_0-t12_0), float32(t11_1-t12_1), float32(t11_2-t12_2), float32(t11_3-t12_3)
-		t14_0, t14_1, t14_2, t14_3 := float32(t13_0*float32(0x1.6bed4ep-10)), float32(t13_1*float32(0x1.6bed4ep-10)), float32(t13_2*float32(0x1.6bed4ep-10)), float32(t13_3*float32(0x1.6bed4ep-10))
-		t15_0, t15_1, t15_2, t15_3 := float32(t14_0+float32(0x1.12288ep-07)), float32(t14_1+float32(0x1.12288ep-07)), float32(t14_2+float32(0x1.12288ep-07)), float32(t14_3+float32(0x1.12288ep-07))
-		t16_0, t16_1, t16_2, t16_3 := float32(t15_0*t13_0), float32(t15_1*t13_1), float32(t15_2*t13_2), float32(t15_3*t13_3)
-		t17_0, t17_1, t17_2, t17_3 := float32(t16_0+float32(0x1.555674p-05)), float32(t16_1+float32(0x1.555674p-05)), float32(t16_2+float32(0x1.555674p-05)), float32(t16_3+float32(0x1.555674p-05))
-		t18_0, t18_1, t18_2, t18_3 := float32(t17_0*t13_0), float32(t17_1*t13_1), float32(t17_2*t13_2), float32(t17_3*t13_3)
-		t19_0, t19_1, t19_2, t19_3 := float32(t18_0+float32(0x1.5554aep-03)), float32(t18_1+float32(0x1.5554aep-03)), float32(t18_2+float32(0x1.5554aep-03)), float32(t18_3+float32(0x1.5554aep-03))
-		t20_0, t20_1, t20_2, t20_3 := float32(t19_0*t13_0), float32(t19_1*t13_1), float32(t19_2*t13_2), float32(t19_3*t13_3)
-		t21_0, t21_1, t21_2, t21_3 := float32(t20_0+float32(0x1.fffffep-02)), float32(t20_1+float32(0x1.fffffep-02)), float32(t20_2+float32(0x1.fffffep-02)), float32(t20_3+float32(0x1.fffffep-02))
-		t22_0, t22_1, t22_2, t22_3 := float32(t13_0*t13_0), float32(t13_1*t13_1), float32(t13_2*t13_2), float32(t13_3*t13_3)
-		t23_0, t23_1, t23_2, t23_3 := float32(t22_0*t21_0), float32(t22_1*t21_1), float32(t22_2*t21_2), float32(t22_3*t21_3)
-		t24_0, t24_1, t24_2, t24_3 := float32(t23_0+t13_0), float32(t23_1+t13_1), float32(t23_2+t13_2), float32(t23_3+t13_3)
-		t25_0, t25_1, t25_2, t25_3 := float32(float32(0x1p+00)+t24_0), float32(float32(0x1p+00)+t24_1), float32(float32(0x1p+00)+t24_2), float32(float32(0x1p+00)+t24_3)
-		t26_0, t26_1, t26_2, t26_3 := math.Float32bits(t8_0), math.Float32bits(t8_1), math.Float32bits(t8_2), math.Float32bits(t8_3)
-		t27_0, t27_1, t27_2, t27_3 := uint32(t26_0>>(1)), uint32(t26_1>>(1)), uint32(t26_2>>(1)), uint32(t26_3>>(1))
-		t28_0, t28_1, t28_2, t28_3 := uint32(t27_0<<(23)), uint32(t27_1<<(23)), uint32(t27_2<<(23)), uint32(t27_3<<(23))
-		t29_0, t29_1, t29_2, t29_3 := math.Float32frombits(t28_0), math.Float32frombits(t28_1), math.Float32frombits(t28_2), math.Float32frombits(t28_3)
-		t30_0, t30_1, t30_2, t30_3 := float32(t25_0*t29_0), float32(t25_1*t29_1), float32(t25_2*t29_2), float32(t25_3*t29_3)
-		t31_0, t31_1, t31_2, t31_3 := uint32(t26_0-t27_0), uint32(t26_1-t27_1), uint32(t26_2-t27_2), uint32(t26_3-t27_3)
-		t32_0, t32_1, t32_2, t32_3 := uint32(t31_0<<(23)), uint32(t31_1<<(23)), uint32(t31_2<<(23)), uint32(t31_3<<(23))
-		t33_0, t33_1, t33_2, t33_3 := math.Float32frombits(t32_0), math.Float32frombits(t32_1), math.Float32frombits(t32_2), math.Float32frombits(t32_3)
-		t34_0, t34_1, t34_2, t34_3 := float32(t30_0*t33_0), float32(t30_1*t33_1), float32(t30_2*t33_2), float32(t30_3*t33_3)
-		t35_0, t35_1, t35_2, t35_3 := bool(t6_0 < float32(-0x1.ap+06)), bool(t6_1 < float32(-0x1.ap+06)), bool(t6_2 < float32(-0x1.ap+06)), bool(t6_3 < float32(-0x1.ap+06))
-		t36_0 := t34_0
-		if t35_0 {
-			t36_0 = float32(0x0p+00)
+		t7_0, t7_1, t7_2, t7_3 := fused(t5_0, float32(-0x1.715476p+00), float32(0x1.8001fcp+23)), fused(t5_1, float32(-0x1.715476p+00), float32(0x1.8001fcp+23)), fused(t5_2, float32(-0x1.715476p+00), float32(0x1.8001fcp+23)), fused(t5_3, float32(-0x1.715476p+00), float32(0x1.8001fcp+23))
+		t8_0, t8_1, t8_2, t8_3 := float32(t7_0-float32(0x1.8001fcp+23)), float32(t7_1-float32(0x1.8001fcp+23)), float32(t7_2-float32(0x1.8001fcp+23)), float32(t7_3-float32(0x1.8001fcp+23))
+		t9_0, t9_1, t9_2, t9_3 := fused(t8_0, float32(-0x1.62e4p-01), t6_0), fused(t8_1, float32(-0x1.62e4p-01), t6_1), fused(t8_2, float32(-0x1.62e4p-01), t6_2), fused(t8_3, float32(-0x1.62e4p-01), t6_3)
+		t10_0, t10_1, t10_2, t10_3 := fused(t8_0, float32(-0x1.7f7d1cp-20), t9_0), fused(t8_1, float32(-0x1.7f7d1cp-20), t9_1), fused(t8_2, float32(-0x1.7f7d1cp-20), t9_2), fused(t8_3, float32(-0x1.7f7d1cp-20), t9_3)
+		t11_0, t11_1, t11_2, t11_3 := math.Float32bits(t7_0), math.Float32bits(t7_1), math.Float32bits(t7_2), math.Float32bits(t7_3)
+		t12_0, t12_1, t12_2, t12_3 := uint32(t11_0>>(1)), uint32(t11_1>>(1)), uint32(t11_2>>(1)), uint32(t11_3>>(1))
+		t13_0, t13_1, t13_2, t13_3 := uint32(t12_0<<(23)), uint32(t12_1<<(23)), uint32(t12_2<<(23)), uint32(t12_3<<(23))
+		t14_0, t14_1, t14_2, t14_3 := math.Float32frombits(t13_0), math.Float32frombits(t13_1), math.Float32frombits(t13_2), math.Float32frombits(t13_3)
+		t15_0, t15_1, t15_2, t15_3 := fused(t10_0, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t10_1, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t10_2, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07)), fused(t10_3, float32(0x1.6bed4ep-10), float32(0x1.12288ep-07))
+		t16_0, t16_1, t16_2, t16_3 := fused(t15_0, t10_0, float32(0x1.555674p-05)), fused(t15_1, t10_1, float32(0x1.555674p-05)), fused(t15_2, t10_2, float32(0x1.555674p-05)), fused(t15_3, t10_3, float32(0x1.555674p-05))
+		t17_0, t17_1, t17_2, t17_3 := fused(t16_0, t10_0, float32(0x1.5554aep-03)), fused(t16_1, t10_1, float32(0x1.5554aep-03)), fused(t16_2, t10_2, float32(0x1.5554aep-03)), fused(t16_3, t10_3, float32(0x1.5554aep-03))
+		t18_0, t18_1, t18_2, t18_3 := fused(t17_0, t10_0, float32(0x1.fffffep-02)), fused(t17_1, t10_1, float32(0x1.fffffep-02)), fused(t17_2, t10_2, float32(0x1.fffffep-02)), fused(t17_3, t10_3, float32(0x1.fffffep-02))
+		t19_0, t19_1, t19_2, t19_3 := float32(t10_0*t10_0), float32(t10_1*t10_1), float32(t10_2*t10_2), float32(t10_3*t10_3)
+		t20_0, t20_1, t20_2, t20_3 := fused(t19_0, t18_0, t10_0), fused(t19_1, t18_1, t10_1), fused(t19_2, t18_2, t10_2), fused(t19_3, t18_3, t10_3)
+		t21_0, t21_1, t21_2, t21_3 := fused(t20_0, t14_0, t14_0), fused(t20_1, t14_1, t14_1), fused(t20_2, t14_2, t14_2), fused(t20_3, t14_3, t14_3)
+		t22_0, t22_1, t22_2, t22_3 := uint32(t11_0-t12_0), uint32(t11_1-t12_1), uint32(t11_2-t12_2), uint32(t11_3-t12_3)
+		t23_0, t23_1, t23_2, t23_3 := uint32(t22_0<<(23)), uint32(t22_1<<(23)), uint32(t22_2<<(23)), uint32(t22_3<<(23))
+		t24_0, t24_1, t24_2, t24_3 := math.Float32frombits(t23_0), math.Float32frombits(t23_1), math.Float32frombits(t23_2), math.Float32frombits(t23_3)
+		t25_0, t25_1, t25_2, t25_3 := float32(t21_0*t24_0), float32(t21_1*t24_1), float32(t21_2*t24_2), float32(t21_3*t24_3)
+		t26_0, t26_1, t26_2, t26_3 := bool(t6_0 < float32(-0x1.ap+06)), bool(t6_1 < float32(-0x1.ap+06)), bool(t6_2 < float32(-0x1.ap+06)), bool(t6_3 < float32(-0x1.ap+06))
+		t27_0 := t25_0
+		if t26_0 {
+			t27_0 = float32(0x0p+00)
 		}
-		t36_1 := t34_1
-		if t35_1 {
-			t36_1 = float32(0x0p+00)
+		t27_1 := t25_1
+		if t26_1 {
+			t27_1 = float32(0x0p+00)
 		}
-		t36_2 := t34_2
-		if t35_2 {
-			t36_2 = float32(0x0p+00)
+		t27_2 := t25_2
+		if t26_2 {
+			t27_2 = float32(0x0p+00)
 		}
-		t36_3 := t34_3
-		if t35_3 {
-			t36_3 = float32(0x0p+00)
+		t27_3 := t25_3
+		if t26_3 {
+			t27_3 = float32(0x0p+00)
 		}
-		t37_0, t37_1, t37_2, t37_3 := float32(float32(0x1p+00)+t36_0), float32(float32(0x1p+00)+t36_1), float32(float32(0x1p+00)+t36_2), float32(float32(0x1p+00)+t36_3)
-		t38_0, t38_1, t38_2, t38_3 := math.Float32bits(t37_0), math.Float32bits(t37_1), math.Float32bits(t37_2), math.Float32bits(t37_3)
-		t39_0, t39_1, t39_2, t39_3 := int32(t38_0), int32(t38_1), int32(t38_2), int32(t38_3)
-		t40_0, t40_1, t40_2, t40_3 := int32(t39_0-int32(1060439283)), int32(t39_1-int32(1060439283)), int32(t39_2-int32(1060439283)), int32(t39_3-int32(1060439283))
-		t41_0, t41_1, t41_2, t41_3 := int32(t40_0>>(23)), int32(t40_1>>(23)), int32(t40_2>>(23)), int32(t40_3>>(23))
-		t42_0, t42_1, t42_2, t42_3 := float32(t41_0), float32(t41_1), float32(t41_2), float32(t41_3)
-		t43_0, t43_1, t43_2, t43_3 := math.Float32bits(t37_0), math.Float32bits(t37_1), math.Float32bits(t37_2), math.Float32bits(t37_3)
-		t44_0, t44_1, t44_2, t44_3 := int32(t43_0), int32(t43_1), int32(t43_2), int32(t43_3)
-		t45_0, t45_1, t45_2, t45_3 := int32(t44_0-int32(1060439283)), int32(t44_1-int32(1060439283)), int32(t44_2-int32(1060439283)), int32(t44_3-int32(1060439283))
-		t46_0, t46_1, t46_2, t46_3 := int32(t45_0&int32(8388607)), int32(t45_1&int32(8388607)), int32(t45_2&int32(8388607)), int32(t45_3&int32(8388607))
-		t47_0, t47_1, t47_2, t47_3 := int32(t46_0+int32(1060439283)), int32(t46_1+int32(1060439283)), int32(t46_2+int32(1060439283)), int32(t46_3+int32(1060439283))
-		t48_0, t48_1, t48_2, t48_3 := uint32(t47_0), uint32(t47_1), uint32(t47_2), uint32(t47_3)
-		t49_0, t49_1, t49_2, t49_3 := math.Float32frombits(t48_0), math.Float32frombits(t48_1), math.Float32frombits(t48_2), math.Float32frombits(t48_3)
-		t50_0, t50_1, t50_2, t50_3 := float32(t49_0-float32(0x1p+00)), float32(t49_1-float32(0x1p+00)), float32(t49_2-float32(0x1p+00)), float32(t49_3-float32(0x1p+00))
-		t51_0, t51_1, t51_2, t51_3 := float32(t37_0-float32(0x1p+00)), float32(t37_1-float32(0x1p+00)), float32(t37_2-float32(0x1p+00)), float32(t37_3-float32(0x1p+00))
-		t52_0, t52_1, t52_2, t52_3 := float32(t36_0-t51_0), float32(t36_1-t51_1), float32(t36_2-t51_2), float32(t36_3-t51_3)
-		t53_0, t53_1, t53_2, t53_3 := float32(t52_0/t37_0), float32(t52_1/t37_1), float32(t52_2/t37_2), float32(t52_3/t37_3)
-		t54_0, t54_1, t54_2, t54_3 := float32(float32(0x1p+01)+t50_0), float32(float32(0x1p+01)+t50_1), float32(float32(0x1p+01)+t50_2), float32(float32(0x1p+01)+t50_3)
-		t55_0, t55_1, t55_2, t55_3 := float32(t50_0/t54_0), float32(t50_1/t54_1), float32(t50_2/t54_2), float32(t50_3/t54_3)
-		t56_0, t56_1, t56_2, t56_3 := float32(t55_0*t55_0), float32(t55_1*t55_1), float32(t55_2*t55_2), float32(t55_3*t55_3)
-		t57_0, t57_1, t57_2, t57_3 := float32(t56_0*float32(0x1.31e33ap-02)), float32(t56_1*float32(0x1.31e33ap-02)), float32(t56_2*float32(0x1.31e33ap-02)), float32(t56_3*float32(0x1.31e33ap-02))
-		t58_0, t58_1, t58_2, t58_3 := float32(t57_0+float32(0x1.995eb8p-02)), float32(t57_1+float32(0x1.995eb8p-02)), float32(t57_2+float32(0x1.995eb8p-02)), float32(t57_3+float32(0x1.995eb8p-02))
-		t59_0, t59_1, t59_2, t59_3 := float32(t58_0*t56_0), float32(t58_1*t56_1), float32(t58_2*t56_2), float32(t58_3*t56_3)
-		t60_0, t60_1, t60_2, t60_3 := float32(t59_0+float32(0x1.55557ap-01)), float32(t59_1+float32(0x1.55557ap-01)), float32(t59_2+float32(0x1.55557ap-01)), float32(t59_3+float32(0x1.55557ap-01))
-		t61_0, t61_1, t61_2, t61_3 := float32(t56_0*t60_0), float32(t56_1*t60_1), float32(t56_2*t60_2), float32(t56_3*t60_3)
-		t62_0, t62_1, t62_2, t62_3 := float32(t50_0-t61_0), float32(t50_1-t61_1), float32(t50_2-t61_2), float32(t50_3-t61_3)
-		t63_0, t63_1, t63_2, t63_3 := float32(t55_0*t62_0), float32(t55_1*t62_1), float32(t55_2*t62_2), float32(t55_3*t62_3)
-		t64_0, t64_1, t64_2, t64_3 := float32(t42_0*float32(0x1.7f7d1cp-20)), float32(t42_1*float32(0x1.7f7d1cp-20)), float32(t42_2*float32(0x1.7f7d1cp-20)), float32(t42_3*float32(0x1.7f7d1cp-20))
-		t65_0, t65_1, t65_2, t65_3 := float32(t64_0+t53_0), float32(t64_1+t53_1), float32(t64_2+t53_2), float32(t64_3+t53_3)
-		t66_0, t66_1, t66_2, t66_3 := float32(t63_0-t65_0), float32(t63_1-t65_1), float32(t63_2-t65_2), float32(t63_3-t65_3)
-		t67_0, t67_1, t67_2, t67_3 := float32(t50_0-t66_0), float32(t50_1-t66_1), float32(t50_2-t66_2), float32(t50_3-t66_3)
-		t68_0, t68_1, t68_2, t68_3 := float32(t42_0*float32(0x1.62e4p-01)), float32(t42_1*float32(0x1.62e4p-01)), float32(t42_2*float32(0x1.62e4p-01)), float32(t42_3*float32(0x1.62e4p-01))
-		t69_0, t69_1, t69_2, t69_3 := float32(t68_0+t67_0), float32(t68_1+t67_1), float32(t68_2+t67_2), float32(t68_3+t67_3)
-		t70_0, t70_1, t70_2, t70_3 := float32(t2_0+t69_0), float32(t2_1+t69_1), float32(t2_2+t69_2), float32(t2_3+t69_3)
-		r[0] = t70_0
-		r[1] = t70_1
-		r[2] = t70_2
-		r[3] = t70_3
+		t28_0, t28_1, t28_2, t28_3 := float32(float32(0x1p+00)+t27_0), float32(float32(0x1p+00)+t27_1), float32(float32(0x1p+00)+t27_2), float32(float32(0x1p+00)+t27_3)
+		t29_0, t29_1, t29_2, t29_3 := math.Float32bits(t28_0), math.Float32bits(t28_1), math.Float32bits(t28_2), math.Float32bits(t28_3)
+		t30_0, t30_1, t30_2, t30_3 := int32(t29_0), int32(t29_1), int32(t29_2), int32(t29_3)
+		t31_0, t31_1, t31_2, t31_3 := int32(t30_0-int32(1060439283)), int32(t30_1-int32(1060439283)), int32(t30_2-int32(1060439283)), int32(t30_3-int32(1060439283))
+		t32_0, t32_1, t32_2, t32_3 := int32(t31_0>>(23)), int32(t31_1>>(23)), int32(t31_2>>(23)), int32(t31_3>>(23))
+		t33_0, t33_1, t33_2, t33_3 := float32(t32_0), float32(t32_1), float32(t32_2), float32(t32_3)
+		t34_0, t34_1, t34_2, t34_3 := math.Float32bits(t28_0), math.Float32bits(t28_1), math.Float32bits(t28_2), math.Float32bits(t28_3)
+		t35_0, t35_1, t35_2, t35_3 := int32(t34_0), int32(t34_1), int32(t34_2), int32(t34_3)
+		t36_0, t36_1, t36_2, t36_3 := int32(t35_0-int32(1060439283)), int32(t35_1-int32(1060439283)), int32(t35_2-int32(1060439283)), int32(t35_3-int32(1060439283))
+		t37_0, t37_1, t37_2, t37_3 := int32(t36_0&int32(8388607)), int32(t36_1&int32(8388607)), int32(t36_2&int32(8388607)), int32(t36_3&int32(8388607))
+		t38_0, t38_1, t38_2, t38_3 := int32(t37_0+int32(1060439283)), int32(t37_1+int32(1060439283)), int32(t37_2+int32(1060439283)), int32(t37_3+int32(1060439283))
+		t39_0, t39_1, t39_2, t39_3 := uint32(t38_0), uint32(t38_1), uint32(t38_2), uint32(t38_3)
+		t40_0, t40_1, t40_2, t40_3 := math.Float32frombits(t39_0), math.Float32frombits(t39_1), math.Float32frombits(t39_2), math.Float32frombits(t39_3)
+		t41_0, t41_1, t41_2, t41_3 := float32(t40_0-float32(0x1p+00)), float32(t40_1-float32(0x1p+00)), float32(t40_2-float32(0x1p+00)), float32(t40_3-float32(0x1p+00))
+		t42_0, t42_1, t42_2, t42_3 := float32(t28_0-float32(0x1p+00)), float32(t28_1-float32(0x1p+00)), float32(t28_2-float32(0x1p+00)), float32(t28_3-float32(0x1p+00))
+		t43_0, t43_1, t43_2, t43_3 := float32(t27_0-t42_0), float32(t27_1-t42_1), float32(t27_2-t42_2), float32(t27_3-t42_3)
+		t44_0, t44_1, t44_2, t44_3 := float32(t43_0/t28_0), float32(t43_1/t28_1), float32(t43_2/t28_2), float32(t43_3/t28_3)
+		t45_0, t45_1, t45_2, t45_3 := float32(float32(0x1p+01)+t41_0), float32(float32(0x1p+01)+t41_1), float32(float32(0x1p+01)+t41_2), float32(float32(0x1p+01)+t41_3)
+		t46_0, t46_1, t46_2, t46_3 := float32(t41_0/t45_0), float32(t41_1/t45_1), float32(t41_2/t45_2), float32(t41_3/t45_3)
+		t47_0, t47_1, t47_2, t47_3 := float32(t46_0*t46_0), float32(t46_1*t46_1), float32(t46_2*t46_2), float32(t46_3*t46_3)
+		t48_0, t48_1, t48_2, t48_3 := float32(t47_0*float32(0x1.31e33ap-02)), float32(t47_1*float32(0x1.31e33ap-02)), float32(t47_2*float32(0x1.31e33ap-02)), float32(t47_3*float32(0x1.31e33ap-02))
+		t49_0, t49_1, t49_2, t49_3 := float32(t48_0+float32(0x1.995eb8p-02)), float32(t48_1+float32(0x1.995eb8p-02)), float32(t48_2+float32(0x1.995eb8p-02)), float32(t48_3+float32(0x1.995eb8p-02))
+		t50_0, t50_1, t50_2, t50_3 := float32(t49_0*t47_0), float32(t49_1*t47_1), float32(t49_2*t47_2), float32(t49_3*t47_3)
+		t51_0, t51_1, t51_2, t51_3 := float32(t50_0+float32(0x1.55557ap-01)), float32(t50_1+float32(0x1.55557ap-01)), float32(t50_2+float32(0x1.55557ap-01)), float32(t50_3+float32(0x1.55557ap-01))
+		t52_0, t52_1, t52_2, t52_3 := float32(t47_0*t51_0), float32(t47_1*t51_1), float32(t47_2*t51_2), float32(t47_3*t51_3)
+		t53_0, t53_1, t53_2, t53_3 := float32(t41_0-t52_0), float32(t41_1-t52_1), float32(t41_2-t52_2), float32(t41_3-t52_3)
+		t54_0, t54_1, t54_2, t54_3 := float32(t46_0*t53_0), float32(t46_1*t53_1), float32(t46_2*t53_2), float32(t46_3*t53_3)
+		t55_0, t55_1, t55_2, t55_3 := float32(t33_0*float32(0x1.7f7d1cp-20)), float32(t33_1*float32(0x1.7f7d1cp-20)), float32(t33_2*float32(0x1.7f7d1cp-20)), float32(t33_3*float32(0x1.7f7d1cp-20))
+		t56_0, t56_1, t56_2, t56_3 := float32(t55_0+t44_0), float32(t55_1+t44_1), float32(t55_2+t44_2), float32(t55_3+t44_3)
+		t57_0, t57_1, t57_2, t57_3 := float32(t54_0-t56_0), float32(t54_1-t56_1), float32(t54_2-t56_2), float32(t54_3-t56_3)
+		t58_0, t58_1, t58_2, t58_3 := float32(t41_0-t57_0), float32(t41_1-t57_1), float32(t41_2-t57_2), float32(t41_3-t57_3)
+		t59_0, t59_1, t59_2, t59_3 := float32(t33_0*float32(0x1.62e4p-01)), float32(t33_1*float32(0x1.62e4p-01)), float32(t33_2*float32(0x1.62e4p-01)), float32(t33_3*float32(0x1.62e4p-01))
+		t60_0, t60_1, t60_2, t60_3 := float32(t59_0+t58_0), float32(t59_1+t58_1), float32(t59_2+t58_2), float32(t59_3+t58_3)
+		t61_0, t61_1, t61_2, t61_3 := float32(t2_0+t60_0), float32(t2_1+t60_1), float32(t2_2+t60_2), float32(t2_3+t60_3)
+		r[0] = t61_0
+		r[1] = t61_1
+		r[2] = t61_2
+		r[3] = t61_3
 	}
 }
 

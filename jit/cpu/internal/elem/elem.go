@@ -13,14 +13,15 @@
 // Bool is uint8, and uint16 is the bits of either 16-bit float. An operation that is costly only for odd arguments has
 // two companions, as SinF32 has: quickSinF32 gives the same result wherever usualSinF32 holds.
 //
-// Go may fuse a product with a sum unless the product is converted, so floats are multiplied only through Mul and mad.
-// The polynomials are minimax or Chebyshev fits over the ranges that their comments give.
+// Go may fuse a product with a sum unless the product is converted, so floats are multiplied only through Mul, mad
+// and fused. The polynomials are minimax or Chebyshev fits over the ranges that their comments give.
 package elem
 
 //go:generate go run -tags avo ./derive
 
 import (
 	_ "embed"
+	"fmt"
 	"strings"
 	"unsafe"
 
@@ -36,7 +37,7 @@ var (
 
 // WithDefinitions puts before some C the operations that it names.
 func WithDefinitions(source string) string {
-	definitions := []string{machine}
+	definitions := []string{fmt.Sprintf("enum { CAN_FUSE = %d };", bit(canFuse)), machine}
 	for definition := range strings.SplitSeq(strings.ReplaceAll(derived, "\r", ""), "\n\n") {
 		head, _, _ := strings.Cut(definition, "(")
 		if name := head[strings.LastIndex(head, " ")+1:]; strings.Contains(source, name) {

@@ -57,6 +57,23 @@ func TestWideLoopsAgreeWithGo(t *testing.T) {
 	}
 }
 
+// The product has a last digit that only a fused sum keeps.
+func TestFusedRoundsOnceWhereItCan(t *testing.T) {
+	x := []float32{1 + 0x1p-12, -1}
+	want := map[bool]float32{true: 0x1p-11 + 0x1p-24, false: 0x1p-11}[canFuse]
+	require.Equal(t, want, fused(x[0], x[0], x[1]))
+}
+
+func TestBF16RoundsToNearestAndTiesToEven(t *testing.T) {
+	for high := range uint32(1 << 16) {
+		for _, low := range []uint32{0, 1, 0x7fff, 0x8000, 0x8001, 0xffff} {
+			if x := math.Float32frombits(high<<16 | low); x == x {
+				require.EqualValues(t, dtype.BF16.FromFloat(float64(x)), PackBF16(ShortenBF16(x)))
+			}
+		}
+	}
+}
+
 func TestPowersThatAFloatHoldsAreExact(t *testing.T) {
 	for base := int64(2); base < 60; base++ {
 		for n, power := 1, base; power < 1<<53; n, power = n+1, power*base {

@@ -6,22 +6,22 @@ import "math"
 func ErfF32(x float32) float32 {
 	a := atMost(AbsF32(x), 4)
 	z := Mul(a, a)
-	p := mad(z, -0.000620325516, 0.00503218125)
-	p = mad(p, z, -0.0267914629)
-	p = mad(p, z, 0.112824553)
-	p = mad(p, z, -0.376125505)
-	p = mad(p, z, 0.128379157)
+	p := fused(z, -0.000620325516, 0.00503218125)
+	p = fused(p, z, -0.0267914629)
+	p = fused(p, z, 0.112824553)
+	p = fused(p, z, -0.376125505)
+	p = fused(p, z, 0.128379157)
 
 	u := a - 0.875
-	q := mad(u, 0.000133956107, -0.00160393053)
-	q = mad(q, u, 0.00369549774)
-	q = mad(q, u, 0.0170920594)
-	q = mad(q, u, -0.0471839253)
-	q = mad(q, u, -0.250810759)
-	q = mad(q, u, 0.825634552)
+	q := fused(u, 0.000133956107, -0.00160393053)
+	q = fused(q, u, 0.00369549774)
+	q = fused(q, u, 0.0170920594)
+	q = fused(q, u, -0.0471839253)
+	q = fused(q, u, -0.250810759)
+	q = fused(q, u, 0.825634552)
 	q = Mul(q, q)
 	q = Mul(q, q)
-	return signedF32(WhereF32(bit(u < 0), mad(p, a, a), 1-Mul(q, q)), x)
+	return signedF32(WhereF32(bit(u < 0), fused(p, a, a), 1-Mul(q, q)), x)
 }
 
 // ErfcF32 is e^(-x²) times a polynomial in x / (x + 2), for x up to 10.1, where it reaches 0.

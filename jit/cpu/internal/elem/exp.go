@@ -16,11 +16,11 @@ const (
 
 // expm1NearF32 is for |r| ≤ 0.347, as is expTailF64.
 func expm1NearF32(r float32) float32 {
-	p := mad(r, 0.00138827121, 0.00836665053)
-	p = mad(p, r, 0.0416672016)
-	p = mad(p, r, 0.166665427)
-	p = mad(p, r, 0.499999981)
-	return mad(Mul(r, r), p, r)
+	p := fused(r, 0.00138827121, 0.00836665053)
+	p = fused(p, r, 0.0416672016)
+	p = fused(p, r, 0.166665427)
+	p = fused(p, r, 0.499999981)
+	return fused(Mul(r, r), p, r)
 }
 
 // expTailF64 is e^r - 1 - r.
@@ -31,7 +31,7 @@ func expTailF64(r float64) float64 {
 }
 
 // lessLn2F32 is x - k ln 2.
-func lessLn2F32(x, k float32) float32 { return x - Mul(k, ln2High32) - Mul(k, math.Ln2-ln2High32) }
+func lessLn2F32(x, k float32) float32 { return fused(k, ln2High32-math.Ln2, fused(k, -ln2High32, x)) }
 
 // expOfSum is e^(high + low), for a small low. It keeps what its large sum rounds away, and so rounds almost correctly.
 func expOfSum(high, low float64) float64 {
@@ -44,13 +44,15 @@ func expOfRest(x, k float64) float64 {
 	return expOfSum(x-Mul(k, ln2High64), Mul(k, ln2High64-math.Ln2))
 }
 
-// scaleF32 is y 2^k, where rounded is k + expRounder32.
-func scaleF32(y, rounded float32) float32 {
+// scaledExpF32 is 2^k e^r, where rounded is k + expRounder32.
+func scaledExpF32(r, rounded float32) float32 {
 	fields := math.Float32bits(rounded)
 	half := fields >> 1
-	return Mul(Mul(y, math.Float32frombits(half<<23)), math.Float32frombits((fields-half)<<23))
+	scale := math.Float32frombits(half << 23)
+	return Mul(fused(expm1NearF32(r), scale, scale), math.Float32frombits((fields-half)<<23))
 }
 
+// scaleF64 is y 2^k, where rounded is k + expRounder64.
 func scaleF64(y, rounded float64) float64 {
 	fields := math.Float64bits(rounded)
 	half := fields >> 1
@@ -59,14 +61,14 @@ func scaleF64(y, rounded float64) float64 {
 
 // ExpF32 is e^x. It bounds k rather than x, which takes one instruction: the remainder then overflows, or stays NaN.
 func ExpF32(x float32) float32 {
-	return expAtF32(x, BitcastI32(Minimum(BitcastF32(mad(x, math.Log2E, expRounder32)), BitcastF32(expRounder32+128))))
+	return expAtF32(x, BitcastI32(Minimum(BitcastF32(fused(x, math.Log2E, expRounder32)), BitcastF32(expRounder32+128))))
 }
 
 // expFallingF32 is e^-x, for an x that is not negative.
-func expFallingF32(x float32) float32 { return expAtF32(-x, mad(x, -math.Log2E, expRounder32)) }
+func expFallingF32(x float32) float32 { return expAtF32(-x, fused(x, -math.Log2E, expRounder32)) }
 
 func expAtF32(x, rounded float32) float32 {
-	y := scaleF32(1+expm1NearF32(lessLn2F32(x, rounded-expRounder32)), rounded)
+	y := scaledExpF32(lessLn2F32(x, rounded-expRounder32), rounded)
 	if x < -104 {
 		return 0
 	}
@@ -92,7 +94,7 @@ func expPlusF64(x, extra float64) float64 {
 func Exp2F32(x float32) float32 {
 	x = atLeast(atMost(x, 129), -151)
 	rounded := x + expRounder32
-	return scaleF32(1+expm1NearF32(Mul(x-(rounded-expRounder32), math.Ln2)), rounded)
+	return scaledExpF32(Mul(x-(rounded-expRounder32), math.Ln2), rounded)
 }
 
 // Exp2F64 is 2^x.
@@ -117,9 +119,9 @@ func Expm1F64(x float64) float64 {
 // TanhF32 is t / (t + 2), where t = expm1(2x).
 func TanhF32(x float32) float32 {
 	twice := Mul(2, atMost(AbsF32(x), 10))
-	rounded := mad(twice, math.Log2E, rounder32+127)
+	rounded := fused(twice, math.Log2E, rounder32+127)
 	scale := math.Float32frombits(math.Float32bits(rounded) << 23)
-	t := mad(scale, expm1NearF32(lessLn2F32(twice, rounded-(rounder32+127))), scale-1)
+	t := fused(scale, expm1NearF32(lessLn2F32(twice, rounded-(rounder32+127))), scale-1)
 	return signedF32(t/(t+2), x)
 }
 

@@ -2,7 +2,10 @@ package elem
 
 import (
 	"math"
+	"runtime"
 	"unsafe"
+
+	"golang.org/x/sys/cpu"
 )
 
 // Sqrt is correctly rounded, since f64 has over twice the digits of f32.
@@ -36,6 +39,21 @@ func MulAddF32(a, b, c float32) float32 {
 		return float32(math.Nextafter(sum.hi, math.Copysign(math.Inf(1), sum.lo)))
 	}
 	return float32(sum.hi)
+}
+
+// canFuse says that both executors have an instruction for MulAddF32.
+var canFuse = runtime.GOARCH == "arm64" || cpu.X86.HasAVX2 && cpu.X86.HasFMA
+
+// fused is MulAddF32 where that is one instruction, and mad elsewhere, so a formula that uses it must be accurate either
+// way. Random numbers must be the same on every processor, so the functions that they are made with do not use it.
+func fused(a, b, c float32) float32 {
+	switch {
+	case runtime.GOARCH == "arm64":
+		return a*b + c // Go makes this the one instruction
+	case canFuse:
+		return MulAddF32(a, b, c)
+	}
+	return mad(a, b, c)
 }
 
 // WhereF32 chooses between bits, because Go would branch to choose between floats.

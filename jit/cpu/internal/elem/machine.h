@@ -38,6 +38,8 @@ INLINE u8 bit(_Bool b) { return b; }
 FLOAT(32, f)
 FLOAT(64, )
 
+INLINE f32 fused(f32 a, f32 b, f32 c) { return CAN_FUSE ? MulAddF32(a, b, c) : a * b + c; }
+
 #define INTEGER(T) \
   INLINE T WhereInt_##T(u8 c, T a, T b) { return c ? a : b; } \
   INLINE T lastBit_##T(T x) { return 8 * sizeof x - 1; } \

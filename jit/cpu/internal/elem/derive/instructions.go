@@ -232,7 +232,7 @@ func (l vectorLoop) machine(t *term) vector {
 		return l.apply(size, bySize(size, l.VSQRTPS, l.VSQRTPD), x)
 	case "Round", "Floor", "Ceil", "Trunc":
 		return l.apply(size, bySize(size, l.VROUNDPS, l.VROUNDPD), roundings[name], x)
-	case "MulAddF32", "MulAddF64":
+	case "MulAddF32", "MulAddF64", "fused":
 		sum := l.apply(size, l.VMOVDQU, l.number(t.operands[2]))
 		emit(bySize(size, l.VFMADD231PS, l.VFMADD231PD), l.number(t.operands[1]), x, sum)
 		return sum

@@ -131,7 +131,7 @@ func load(dir string) (*source, error) {
 		files = append(files, file)
 		s.collect(file)
 	}
-	config := types.Config{Importer: importer.Default()}
+	config := types.Config{Importer: importer.ForCompiler(s.files, "source", nil)}
 	if _, err := config.Check("elem", s.files, files, &s.info); err != nil {
 		return nil, fmt.Errorf("checking the definitions: %w", err)
 	}
