@@ -24,7 +24,7 @@ type Kernel struct {
 
 // code is a lowered kernel in the form of either executor.
 type code interface {
-	Run(box lanes.Box, buffers [][]byte, scalars []dtype.Bits)
+	Run(g lanes.Grid, from, to int, buffers [][]byte, scalars []dtype.Bits)
 }
 
 // Compile readies a kernel. It is quick: native code is made only once the kernel has enough work to repay it.
@@ -74,11 +74,13 @@ func (k *Kernel) Run(d kernel.Domain, buffers [][]byte, scalars []dtype.Bits, st
 // fastest is the code that chooses an executor anew for each box.
 type fastest Kernel
 
-func (k *fastest) Run(box lanes.Box, buffers [][]byte, scalars []dtype.Bits) {
-	if compiled := k.native.Load(); compiled != nil {
-		compiled.Run(box, buffers, scalars)
-	} else {
-		k.portable.Run(box, buffers, scalars)
+func (k *fastest) Run(g lanes.Grid, from, to int, buffers [][]byte, scalars []dtype.Bits) {
+	for ; from < to; from++ {
+		if compiled := k.native.Load(); compiled != nil {
+			compiled.Run(g, from, to, buffers, scalars)
+			return
+		}
+		k.portable.Run(g, from, from+1, buffers, scalars)
 	}
 }
 
@@ -98,19 +100,17 @@ func (k *Kernel) run(l launch, d kernel.Domain, tasks int) error {
 	case tasks > 1 && !k.ordered:
 		l.spread(g, tasks)
 	default:
-		for i := range g.boxes() {
-			l.code.Run(g.box(i), l.buffers, l.scalars)
-		}
+		l.code.Run(g, 0, g.Count(), l.buffers, l.scalars)
 		return nil
 	}
 	return l.stop()
 }
 
 // spread runs the boxes on all cores. It is a function of its own so that only large launches allocate its closure.
-func (l launch) spread(g grid, tasks int) {
-	cores.Ranges(g.boxes(), max(1, g.boxes()/tasks), func(from, to int) {
-		for i := from; i < to && l.stop() == nil; i++ {
-			l.code.Run(g.box(i), l.buffers, l.scalars)
+func (l launch) spread(g lanes.Grid, tasks int) {
+	cores.Ranges(g.Count(), max(1, g.Count()/tasks), func(from, to int) {
+		if l.stop() == nil {
+			l.code.Run(g, from, to, l.buffers, l.scalars)
 		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/tdsl/tdsl/jit/cpu/internal/cores"
+	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
 )
 
 const (
@@ -20,15 +21,15 @@ var queues = sync.Pool{New: func() any { return new(queue) }}
 
 // pipeline runs a scatter. Its updates must be made in order, by one core, but the others can prepare them: while the
 // boxes of one round fill their queues, one task drains those of the round before.
-func (l launch) pipeline(g grid) {
+func (l launch) pipeline(g lanes.Grid) {
 	var waiting [2 * roundBoxes]*queue
 	run := func(i int, drain int64) {
-		box, q := g.box(i), waiting[i%len(waiting)]
-		box.Drain = drain
-		l.code.Run(box, append(slices.Clip(l.buffers), q[0][:], q[1][:]), l.scalars)
+		pass, q := g, waiting[i%len(waiting)]
+		pass.Drain = drain
+		l.code.Run(pass, i, i+1, append(slices.Clip(l.buffers), q[0][:], q[1][:]), l.scalars)
 	}
-	for first := 0; first < g.boxes()+roundBoxes && l.stop() == nil; first += roundBoxes {
-		filling := max(0, min(roundBoxes, g.boxes()-first))
+	for first := 0; first < g.Count()+roundBoxes && l.stop() == nil; first += roundBoxes {
+		filling := max(0, min(roundBoxes, g.Count()-first))
 		draining := min(first, 1)
 		cores.Spread(draining+filling, func(task int) {
 			if task >= draining {
@@ -37,7 +38,7 @@ func (l launch) pipeline(g grid) {
 				run(i, 0)
 				return
 			}
-			for i := first - roundBoxes; i < min(first, g.boxes()); i++ {
+			for i := first - roundBoxes; i < min(first, g.Count()); i++ {
 				run(i, 1)
 				queues.Put(waiting[i%len(waiting)])
 			}

@@ -91,40 +91,32 @@ func (w *workload) work(d kernel.Domain, scalars []dtype.Bits) float64 {
 	return float64(d.Rows) * (1 + w.rowWork.of(scalars) + float64(d.Cols)*w.elementWork.of(scalars))
 }
 
-// A grid cuts a domain into boxes, numbered in row-major order. The grid cuts only where that cannot change a result.
-type grid struct {
-	kernel.Domain
-	boxRows, boxCols int
-	across           int
-}
-
-// cut divides a domain into about the given number of boxes.
-func (w *workload) cut(d kernel.Domain, boxes int) grid {
-	g := grid{Domain: d, boxRows: d.Rows, boxCols: d.PartCols}
+// cut divides a domain into about the given number of boxes. It cuts only where that cannot change a result.
+func (w *workload) cut(d kernel.Domain, boxes int) lanes.Grid {
+	g := lanes.Grid{Rows: d.Rows, Cols: d.Cols, BoxRows: d.Rows, BoxCols: d.PartCols}
 	if w.Cuttable {
-		g.boxCols = d.Cols
+		g.BoxCols = d.Cols
 	}
-	switch down := sizes.CeilDiv(boxes, sizes.CeilDiv(d.Cols, g.boxCols)); {
+	switch down := sizes.CeilDiv(boxes, sizes.CeilDiv(d.Cols, g.BoxCols)); {
 	case w.Queued:
-		g.boxRows, g.boxCols, boxes = 1, min(d.Cols, queuedCols), 1
+		g.BoxRows, g.BoxCols, boxes = 1, min(d.Cols, queuedCols), 1
 	case w.Tiled:
-		g.boxRows, g.boxCols, boxes = lanes.TileRows, w.Width, 1
+		g.BoxRows, g.BoxCols, boxes = lanes.TileRows, w.Width, 1
 	case w.banded:
-		g.boxRows = d.BandRows
+		g.BoxRows = d.BandRows
 	case w.ordered && d.Cols > d.PartCols:
-		g.boxRows = 1
+		g.BoxRows = 1
 	case w.ordered:
 	case !w.AlongRows:
-		g.boxRows = sizes.CeilDiv(d.Rows, down)
+		g.BoxRows = sizes.CeilDiv(d.Rows, down)
 	case d.Parts() > 1:
-		g.boxRows = sizes.RoundUp(sizes.CeilDiv(d.Rows, down), w.Width)
+		g.BoxRows = sizes.RoundUp(sizes.CeilDiv(d.Rows, down), w.Width)
 	default:
-		g.boxRows = w.lanesEach(d.Rows, down)
+		g.BoxRows = w.lanesEach(d.Rows, down)
 	}
-	if across := boxes / sizes.CeilDiv(d.Rows, g.boxRows); w.Cuttable && across > 1 {
-		g.boxCols = w.lanesEach(d.Cols, across)
+	if across := boxes / sizes.CeilDiv(d.Rows, g.BoxRows); w.Cuttable && across > 1 {
+		g.BoxCols = w.lanesEach(d.Cols, across)
 	}
-	g.across = sizes.CeilDiv(d.Cols, g.boxCols)
 	return g
 }
 
@@ -134,15 +126,4 @@ func (w *workload) lanesEach(lanes, boxes int) int {
 		return lanes
 	}
 	return sizes.RoundUp(sizes.CeilDiv(lanes, boxes), min(w.Width, sizes.RoundUp(sizes.CeilDiv(lanes, cores.Count()), leastLanes)))
-}
-
-func (g *grid) boxes() int { return sizes.CeilDiv(g.Rows, g.boxRows) * g.across }
-
-func (g *grid) box(i int) lanes.Box {
-	band, part := i/g.across, i%g.across
-	return lanes.Box{
-		RowFrom: int64(band * g.boxRows), RowTo: int64(min(g.Rows, (band+1)*g.boxRows)),
-		ColFrom: int64(part * g.boxCols), ColTo: int64(min(g.Cols, (part+1)*g.boxCols)),
-		Part: int64(part), Band: int64(band),
-	}
 }

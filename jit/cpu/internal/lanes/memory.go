@@ -5,11 +5,6 @@ import (
 	"unsafe"
 )
 
-// Fields lists a box's numbers in the order of Program.Box.
-func (b Box) Fields() [7]int64 {
-	return [...]int64{b.RowFrom, b.RowTo, b.ColFrom, b.ColTo, b.Part, b.Band, b.Drain}
-}
-
 // Inputs lists the registers that differ from run to run and that the executor sets.
 func (p *Program) Inputs() []*Reg { return slices.Concat(p.Box, p.Scalars) }
 
@@ -27,14 +22,14 @@ type Memory struct {
 	scratch []byte
 }
 
-// Bind takes a launch's buffers, and adds scratch enough for a box.
-func (m *Memory) Bind(p *Program, b Box, buffers [][]byte) {
+// Bind takes a launch's buffers, and adds scratch enough for any box of a grid.
+func (m *Memory) Bind(p *Program, g Grid, buffers [][]byte) {
 	m.Buffers = append(m.Buffers[:0], buffers...)
 	scratch := p.Buffers[len(buffers):]
 	size := func(s Buffer) int {
 		const line = 64
 		// One line more keeps buffers whose sizes are powers of two from meeting in the same sets of a cache.
-		return (int(b.ColTo-b.ColFrom)*s.PerColumn*s.DType.Size() + 2*line - 1) &^ (line - 1)
+		return (min(g.BoxCols, g.Cols)*s.PerColumn*s.DType.Size() + 2*line - 1) &^ (line - 1)
 	}
 	total := 0
 	for _, s := range scratch {

@@ -23,12 +23,6 @@ import (
 	"github.com/tdsl/tdsl/jit/cpu/internal/elem"
 )
 
-// A Box is the share of a launch that one run of a program does. It lies within one part and one band.
-type Box struct {
-	RowFrom, RowTo, ColFrom, ColTo, Part, Band int64
-	Drain                                      int64 // 0, or 1: see Program.Queued
-}
-
 // A Program is a lowered kernel.
 type Program struct {
 	AlongRows bool // which axis the lanes lie along

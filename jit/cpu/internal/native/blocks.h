@@ -2,12 +2,14 @@
 
 // The twin of launch in native.go.
 struct launch {
-  i64 box[7];
   const struct slice { void *data; i64 length, capacity; } *buffers;
   const u64 *scalars;
   void *const *functions;
   void (*host)(void *function, i64 n, void *result, const void *a, const void *b);
+  i64 count, boxes[][7];
 };
+
+#define EACH_BOX for (i64 b = 0; b < launch->count; b++)
 
 #if defined __AVX512F__
 enum { VECTOR_BYTES = 64 };

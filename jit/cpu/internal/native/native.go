@@ -38,12 +38,16 @@ type Code struct {
 
 // A launch is what the C receives. See its twin in blocks.h.
 type launch struct {
-	box       lanes.Box
 	buffers   *[]byte
 	scalars   *dtype.Bits
 	functions **elem.Function
 	host      uintptr
+	count     int64
+	boxes     [mostBoxes]lanes.Box
 }
+
+// mostBoxes is how many boxes share one call of C, which takes as long as a small box does.
+const mostBoxes = 16
 
 // A call is the state of one run. It is on the heap, so it stays put while C holds its address.
 type call struct {
@@ -81,13 +85,17 @@ var callback = sync.OnceValue(func() uintptr {
 	})
 })
 
-// Run runs the program on one box.
-func (c *Code) Run(box lanes.Box, buffers [][]byte, scalars []dtype.Bits) {
+// Run runs the program on some boxes of a grid, in order.
+func (c *Code) Run(g lanes.Grid, from, to int, buffers [][]byte, scalars []dtype.Bits) {
 	call := c.calls.Get().(*call)
-	call.memory.Bind(c.program, box, buffers)
-	call.box, call.buffers, call.scalars = box, unsafe.SliceData(call.memory.Buffers), unsafe.SliceData(scalars)
+	call.memory.Bind(c.program, g, buffers)
+	call.buffers, call.scalars = unsafe.SliceData(call.memory.Buffers), unsafe.SliceData(scalars)
 	call.arguments[0] = uintptr(unsafe.Pointer(&call.launch))
-	c.library.run(call.arguments[:]...)
+	for ; from < to; from += mostBoxes {
+		call.count = int64(min(to-from, mostBoxes))
+		g.Fill(call.boxes[:call.count], from)
+		c.library.run(call.arguments[:]...)
+	}
 	call.memory.Unbind()
 	c.calls.Put(call)
 }

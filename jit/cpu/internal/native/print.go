@@ -43,11 +43,11 @@ func printProgram(program *lanes.Program) *printer {
 		parameters = append(parameters, cType(b.DType)+map[bool]string{true: " *restrict ", false: " *"}[b.NoAlias]+p.buffer(i))
 		arguments = append(arguments, fmt.Sprintf("launch->buffers[%d].data", i))
 	}
-	p.block("KERNEL kernel("+strings.Join(append(parameters, "const struct launch *launch"), ", ")+")", func() {
+	p.block("KERNEL kernel("+strings.Join(append(parameters, "const struct launch *launch", "const i64 *box"), ", ")+")", func() {
 		p.inputs()
 		p.statements(statements)
 	})
-	p.line("\nvoid run(const struct launch *launch) { kernel(%s); }", strings.Join(append(arguments, "launch"), ", "))
+	p.line("\nvoid run(const struct launch *launch) { EACH_BOX kernel(%s); }", strings.Join(append(arguments, "launch", "launch->boxes[b]"), ", "))
 	return p
 }
 
@@ -98,7 +98,7 @@ func (p *printer) inputs() {
 	})
 	for i, name := range []string{"rowFrom", "rowTo", "colFrom", "colTo", "part", "band", "drain"} {
 		if p.names[p.Box[i]] = name; used[p.Box[i]] {
-			p.line("const i64 %s = launch->box[%d];", name, i)
+			p.line("const i64 %s = box[%d];", name, i)
 		}
 	}
 	for i, r := range p.Scalars {

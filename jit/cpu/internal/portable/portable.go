@@ -61,19 +61,22 @@ func (c *Code) newMachine() *machine {
 	return m
 }
 
-// Run runs the program on one box.
-func (c *Code) Run(box lanes.Box, buffers [][]byte, scalars []dtype.Bits) {
+// Run runs the program on some boxes of a grid, in order.
+func (c *Code) Run(g lanes.Grid, from, to int, buffers [][]byte, scalars []dtype.Bits) {
 	m := c.machines.Get().(*machine)
 	p := c.program
-	for i, bound := range box.Fields() {
-		*at[int64](m, c.layout.scalar[p.Box[i].ID]) = bound
-	}
 	for i, r := range p.Scalars {
 		*at[dtype.Bits](m, c.layout.scalar[r.ID]) = scalars[i]
 	}
-	m.most = p.MostLanes(box)
-	m.buffers.Bind(p, box, buffers)
-	m.run(c.steps)
+	m.buffers.Bind(p, g, buffers)
+	for box := [1]lanes.Box{}; from < to; from++ {
+		g.Fill(box[:], from)
+		for i, bound := range box[0].Fields() {
+			*at[int64](m, c.layout.scalar[p.Box[i].ID]) = bound
+		}
+		m.most = p.MostLanes(box[0])
+		m.run(c.steps)
+	}
 	m.buffers.Unbind()
 	c.machines.Put(m)
 }
