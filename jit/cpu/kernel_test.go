@@ -163,12 +163,10 @@ func TestEveryMonoidOverParts(t *testing.T) {
 		var expectations []expectation
 		var upTo []func(i int) float64
 		for _, d := range []dtype.DType{dtype.I64, dtype.F32, dtype.F64} {
-			for m, combine := range []func(a, b float64) float64{
-				op.Sum: func(a, b float64) float64 { return a + b }, op.Prod: func(a, b float64) float64 { return a * b },
-				op.Max: math.Max, op.Min: math.Min,
-			} {
+			for _, m := range []op.Monoid{op.Sum, op.Prod, op.Max, op.Min} {
+				combine := combinations[m]
 				x := noise(d, rows*cols)
-				if op.Monoid(m) == op.Prod {
+				if m == op.Prod {
 					x = tabulate(d, rows*cols, func(i int) float64 { return map[bool]float64{true: 2, false: -1}[i%41 == 0] })
 				}
 				prefix := func(i int) float64 {
@@ -176,8 +174,8 @@ func TestEveryMonoidOverParts(t *testing.T) {
 					return over(first+1, i+1, x.Float(first), func(total float64, j int) float64 { return combine(total, x.Float(j)) })
 				}
 				loaded := s.load(x, i)
-				totals, upTo = append(totals, s.combine(kernel.Reduce, op.Monoid(m), loaded)), append(upTo, prefix)
-				expectations = append(expectations, expectation{s.output(rows*cols, i, s.combine(kernel.Scan, op.Monoid(m), loaded)), 1e-4, prefix})
+				totals, upTo = append(totals, s.combine(kernel.Reduce, m, loaded)), append(upTo, prefix)
+				expectations = append(expectations, expectation{s.output(rows*cols, i, s.combine(kernel.Scan, m, loaded)), 1e-4, prefix})
 			}
 		}
 		s.phase()

@@ -34,12 +34,17 @@ func (b *builder) unpack(d dtype.DType, r *Reg) *Reg {
 	return b.apply("widen"+d.String(), dtype.F32, r)
 }
 
+// isWidened reports whether unpack made r from an element of type d.
+func (r *Reg) isWidened(d dtype.DType) bool {
+	return r.from != nil && r.from.Func != nil && r.from.Func.Op == "widen"+d.String()
+}
+
 // pack undoes unpack.
 func (b *builder) pack(d dtype.DType, r *Reg) *Reg {
 	switch {
 	case !d.IsHalf():
 		return r
-	case r.from != nil && r.from.Func != nil && r.from.Func.Op == "widen"+d.String():
+	case r.isWidened(d):
 		return r.from.Args[0]
 	}
 	return b.apply("pack"+d.String(), dtype.F16, r)

@@ -35,6 +35,7 @@ type lowering struct {
 	queued    *kernel.Value // the Atomic whose updates wait for a second pass
 	batch     int           // if not 0, so many rows go through each phase together
 	batchFrom *Reg
+	partials  map[*kernel.Value]int // the buffer of each Reduce of the sweep in hand that a FinishFold is to complete
 
 	mayCut bool
 	cuts   map[*Reg]bool

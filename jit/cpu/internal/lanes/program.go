@@ -9,7 +9,8 @@
 //     is cut short where the quotient would change.
 //   - A block is also cut where a comparison would change, and then only the chosen side of a selection is computed.
 //   - An operand that lies across the lanes is first copied, a tile at a time, in the order in which it is stored.
-//   - Short rows go through their phases in batches, so that what each computes once is done in lanes too.
+//   - Short rows go through their phases in batches, so that what each computes once is done in lanes too, and so
+//     are the last steps of its reductions.
 //   - A sweep that computes much fetches the memory that the other sweeps will only stream through.
 //   - Whatever does not change in a loop is computed before it, and nothing is computed twice.
 //   - The 16-bit floats live in f32 registers, and are rounded after each operation. Bool is U8.
@@ -69,29 +70,34 @@ type Kind uint8
 
 // The kinds. Counters, bounds, strides and scalar indices are all i64.
 const (
-	Apply  Kind = iota // Dst = Func(Args)
-	Move               // Dst = Args[0]
-	Ramp               // Dst = Args[0] + lane*Args[1]
-	Load               // Dst = the element At; 0 for an index outside its limit
-	Store              // the element At = Args[0], if Args[1] where there is one; in the order of the lanes
-	Update             // the element At = Chain(that element, Args[0]), in the order of the lanes; the index is wide
-	Fold               // Dst = the lanes of Args[0] combined, in the order that FoldLanes describes
-	Scan               // each lane of Args[0] in turn is combined into the scalar Args[1], and Dst gets what that then holds
-	Fetch              // a hint that the elements At will be needed soon; they may be outside the buffer
-	Cut                // the block shrinks to Args[0] lanes, if it has more
-	Repeat             // Body, for Dst from Args[0] up to Args[1], while the variable Args[2], if there is one, is true in any lane
-	Blocks             // Body, for each block of the lanes from Args[0] up to Args[1]; Dst is its first
-	When               // Body, which sets Dst, if the scalar Args[0] is true
-	Unless             // the same if it is false; it follows a When
+	Apply      Kind = iota // Dst = Func(Args)
+	Move                   // Dst = Args[0]
+	Ramp                   // Dst = Args[0] + lane*Args[1]
+	Load                   // Dst = the element At; 0 for an index outside its limit
+	Store                  // the element At = Args[0], if Args[1] where there is one; in the order of the lanes
+	Update                 // the element At = Chain(that element, Args[0]), in the order of the lanes; the index is wide
+	Fold                   // Dst = the lanes of Args[0] combined, in the order that FoldLanes describes
+	StartFold              // the Partials elements from At = the lanes of Args[0], combined as Partials describes
+	FinishFold             // Dst = the Partials elements from At, combined likewise
+	Scan                   // each lane of Args[0] in turn is combined into the scalar Args[1], and Dst gets what that then holds
+	Fetch                  // a hint that the elements At will be needed soon; they may be outside the buffer
+	Cut                    // the block shrinks to Args[0] lanes, if it has more
+	Repeat                 // Body, for Dst from Args[0] up to Args[1], while the variable Args[2], if there is one, is true in any lane
+	Blocks                 // Body, for each block of the lanes from Args[0] up to Args[1]; Dst is its first
+	When                   // Body, which sets Dst, if the scalar Args[0] is true
+	Unless                 // the same if it is false; it follows a When
 )
 
 // isPure reports whether an instruction does nothing but set Dst, lane by lane.
 func (k Kind) isPure() bool { return k == Apply || k == Move || k == Ramp || k == Load }
 
-// FoldLanes is the number of partial results in a Fold. Lane i goes to partial i % FoldLanes, as long as whole groups
-// remain. The upper half of the partials is combined into the lower half until one is left, and then the other lanes
-// join it in order.
+// FoldLanes is the number of partial results in a Fold. Lane i goes to partial i % FoldLanes, and the upper half of the
+// partials is combined into the lower half until one is left. Fewer lanes than that are combined in order.
 const FoldLanes = 16
+
+// Partials is the number of results after the first halving. A StartFold of f32 stops there, and a FinishFold does the other
+// halvings, with a whole fold in each of its lanes.
+const Partials = FoldLanes / 2
 
 // An Instr is an instruction. Where it is Wide, a scalar operand has the same value in every lane.
 type Instr struct {
@@ -100,9 +106,10 @@ type Instr struct {
 	Dst  *Reg
 	Args []*Reg
 
-	Func   *elem.Function   // Apply; for Fold and Scan, the Monoid's operation
+	Func   *elem.Function   // Apply; for the folds and Scan, the Monoid's operation
 	Chain  []*elem.Function // Update: applied in turn; the one named Func takes Args[0] as well
-	Monoid op.Monoid        // Fold, Scan, Update
+	Monoid op.Monoid        // the folds, Scan, Update
+	Half   dtype.DType      // Fold of an extreme: if there is an Args[1], it holds the terms as 16-bit floats of this type
 	Run    int              // Cut: if not 0, it cuts at the end of every run of so many lanes
 	At     Address
 	Body   []*Instr

@@ -39,15 +39,16 @@ func (l *lowering) rows() {
 	l.stretches(l.box.rowFrom, l.box.rowTo, int64(l.batch), l.batchOfRows)
 }
 
-// batchRows is 0 unless rows are short and work on their own reductions. Each is then mostly one chain of scalar
-// instructions, in which every step waits for the last.
+// batchRows is 0 unless rows are short, and finish their reductions or work on them. Each is then mostly one chain of
+// scalar instructions, in which every step waits for the last.
 func (l *lowering) batchRows() int {
 	k, cols := l.kernel, l.box.colTo
-	computes := func(phase kernel.Phase) bool {
-		return slices.ContainsFunc(phase.Row, func(v *kernel.Value) bool { return v.Kind == kernel.Map || v.Kind == kernel.Loop })
+	gains := func(phase kernel.Phase) bool {
+		return slices.ContainsFunc(phase.Row, func(v *kernel.Value) bool { return v.Kind == kernel.Map || v.Kind == kernel.Loop }) ||
+			slices.ContainsFunc(phase.Sweep, l.foldsInTwoSteps)
 	}
 	if !cols.Const || cols.Bits > blockLanes || atMost(k.Rows, 1) || k.Has(kernel.Atomic) || !k.Has(kernel.Reduce) ||
-		!slices.ContainsFunc(k.Phases, computes) {
+		!slices.ContainsFunc(k.Phases, gains) {
 		return 0
 	}
 	return min(blockLanes, (batchCells/int(cols.Bits)+15)&^15)
@@ -68,5 +69,6 @@ func (l *lowering) batchOfRows(from, to *Reg) {
 			l.row = l.uniform(row)
 			l.sweep(phase.Sweep)
 		})
+		l.finishFolds(phase.Sweep, from, to)
 	}
 }

@@ -2,6 +2,7 @@ package lanes
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/kernel"
@@ -13,7 +14,7 @@ import (
 const shortSum = 128
 
 func (l *lowering) sweep(values []*kernel.Value) {
-	l.totals = map[*kernel.Value]*Reg{}
+	l.totals, l.partials = map[*kernel.Value]*Reg{}, map[*kernel.Value]int{}
 	var reductions, long []*kernel.Value
 	for _, v := range values {
 		if v.Kind != kernel.Reduce && v.Kind != kernel.Scan {
@@ -35,6 +36,7 @@ func (l *lowering) sweep(values []*kernel.Value) {
 	} else {
 		l.visit(values, l.box.colFrom, l.box.colTo)
 	}
+	reductions = slices.DeleteFunc(reductions, l.isUnfinished)
 	results := func() {
 		for _, v := range reductions {
 			l.set(v, value{reg: l.convert(held(v.DType), l.copy(l.totals[v], l.AlongRows))})
@@ -95,17 +97,29 @@ func (b *builder) combine(m op.Monoid, total, term *Reg) *Reg {
 	return b.apply(m.Op().String(), total.DType, total, b.convert(total.DType, term))
 }
 
-// overLanes makes a Fold or Scan.
-func (l *lowering) overLanes(kind Kind, m op.Monoid, total *Reg, args ...*Reg) *Reg {
-	args[0] = l.widen(args[0])
-	f := function(m.Op().String(), total.DType, total.DType)
-	return l.emit(&Instr{Kind: kind, Wide: true, Monoid: m, Func: f, Args: args}, args[0].DType, kind == Scan)
+// overLanes makes an instruction that combines lanes in some type.
+func overLanes(kind Kind, m op.Monoid, d dtype.DType, args ...*Reg) *Instr {
+	return &Instr{Kind: kind, Wide: true, Monoid: m, Func: function(m.Op().String(), d, d), Args: args}
+}
+
+func (l *lowering) fold(m op.Monoid, terms *Reg) *Reg {
+	in := overLanes(Fold, m, terms.DType, l.widen(terms))
+	for _, half := range []dtype.DType{dtype.F16, dtype.BF16} {
+		if (m == op.Max || m == op.Min) && terms.Wide && terms.isWidened(half) {
+			in.Half, in.Args = half, append(in.Args, l.pack(half, terms))
+		}
+	}
+	return l.emit(in, terms.DType, false)
 }
 
 func (l *lowering) reduce(v *kernel.Value) {
 	total, term := l.totals[v], l.reg(v.Args[0])
+	if l.batch > 0 && len(l.cuts) == 0 && l.foldsInTwoSteps(v) {
+		l.startFold(v, term)
+		return
+	}
 	if !l.AlongRows {
-		term = l.overLanes(Fold, v.Monoid, term, term)
+		term = l.fold(v.Monoid, term)
 	}
 	l.assign(total, l.combine(v.Monoid, total, term))
 }
@@ -113,7 +127,7 @@ func (l *lowering) reduce(v *kernel.Value) {
 func (l *lowering) scan(v *kernel.Value) *Reg {
 	total, term := l.totals[v], l.reg(v.Args[0])
 	if !l.AlongRows {
-		return l.overLanes(Scan, v.Monoid, total, term, total)
+		return l.emit(overLanes(Scan, v.Monoid, total.DType, l.widen(term), total), term.DType, true)
 	}
 	next := l.combine(v.Monoid, total, term)
 	l.assign(total, next)

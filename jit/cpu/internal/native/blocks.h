@@ -86,62 +86,6 @@ static __attribute__((noinline, unused)) void *fill(char *window, i64 bytes, con
 #define WRITE(T, p, buffer, first, extent) BLOCK(T, p##_copy); T *p = extent == n ? buffer + first : p##_copy
 #define WRITTEN(p, buffer, first, extent) if (extent != n) copy(buffer + first, p##_copy, n * sizeof *p)
 
-// Combines a block in the order that lanes.FoldLanes describes.
-#define EACH(count) PRAGMA(omp simd) for (int j = 0; j < count; j++)
-#define FOLD(T, OP, identity, terms) ({ \
-  T total = identity; \
-  i64 i = 0; \
-  if (n >= 16) { \
-    T low[8], high[8]; \
-    EACH(8) low[j] = OP(identity, terms[j]), high[j] = OP(identity, terms[j + 8]); \
-    for (i = 16; i + 16 <= n; i += 16) { EACH(8) low[j] = OP(low[j], terms[i + j]), high[j] = OP(high[j], terms[i + j + 8]); } \
-    EACH(8) low[j] = OP(low[j], high[j]); \
-    EACH(4) low[j] = OP(low[j], low[j + 4]); \
-    total = OP(OP(low[0], low[2]), OP(low[1], low[3])); \
-  } \
-  for (; i < n; i++) total = OP(total, terms[i]); \
-  total; \
-})
-
-// A sum is the commonest FOLD. Written in the processor's own vectors, it keeps its partial sums in registers.
-#define UNROLLED(count) PRAGMA(GCC unroll 8) for (int j = 0; j < count; j++)
-#define SUM(T, terms) ({ \
-  enum { BYTES = VECTOR_BYTES < 32 ? VECTOR_BYTES : 32 }; \
-  typedef T vector __attribute__((vector_size(BYTES), may_alias)); \
-  enum { LANES = BYTES / sizeof(T), VECTORS = 16 / LANES }; \
-  T total = 0; \
-  i64 i = 0; \
-  if (n >= 16) { \
-    vector sums[VECTORS] = {0}; \
-    PRAGMA(GCC unroll 4) for (; i + 16 <= n; i += 16) { UNROLLED(VECTORS) sums[j] += ((const vector *)(terms + i))[j]; } \
-    UNROLLED(VECTORS / 2) sums[j] += sums[j + VECTORS / 2]; \
-    UNROLLED(VECTORS / 4) sums[j] += sums[j + VECTORS / 4]; \
-    UNROLLED(VECTORS / 8) sums[j] += sums[j + VECTORS / 8]; \
-    T last[LANES]; \
-    __builtin_memcpy(last, sums, sizeof last); \
-    if (LANES == 8) { EACH(4) last[j] += last[j + LANES / 2]; } \
-    total = LANES == 2 ? last[0] + last[1] : (last[0] + last[2 % LANES]) + (last[1] + last[3 % LANES]); \
-  } \
-  for (; i < n; i++) total += terms[i]; \
-  total; \
-})
-
-// Finds the greatest or least f32 by three extremes of the bits, each of which takes one instruction. Bits grow with
-// the magnitude, on to the NaNs, and the signed ones are the negative floats.
-INLINE f32 extreme(int greatest, const f32 *terms, i64 n) {
-  i32 positive = -1;
-  u32 negative = 0, smallest = -1;
-  for (i64 i = 0; i < n; i++) {
-    u32 bits = Float32bits(terms[i]);
-    positive = (i32)bits > positive ? (i32)bits : positive;
-    negative = bits > negative ? bits : negative;
-    smallest = bits < smallest ? bits : smallest;
-  }
-  if (positive > 0x7f800000 || negative > 0xff800000) return __builtin_nanf("");
-  if (greatest) return Float32frombits(positive >= 0 ? positive : smallest);
-  return Float32frombits(negative >> 31 ? negative : smallest);
-}
-
 INLINE u8 any(const u8 *conditions, i64 n) {
   u8 found = 0;
   for (i64 i = 0; i < n; i++) found |= conditions[i];

@@ -17,8 +17,12 @@ import (
 	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
 )
 
-//go:embed blocks.h
-var blocks string
+var (
+	//go:embed blocks.h
+	blocks string
+	//go:embed folds.h
+	folds string
+)
 
 // mostStack gives the room that a kernel's arrays may take: half of a thread's stack, and at most 256 KiB.
 var mostStack = sync.OnceValue(func() int { return min(threadStack()/2, 256<<10) })
@@ -67,7 +71,7 @@ func Kernel(program *lanes.Program, install func(*Code)) *Unit {
 	if len(p.hosts) > 0 {
 		fixed.host = callback()
 	}
-	u := &Unit{source: elem.WithDefinitions(p.width() + blocks + p.source())}
+	u := &Unit{source: elem.WithDefinitions(p.width() + blocks + folds + p.source())}
 	u.install = func(l *library) error {
 		code := &Code{program: program, library: l}
 		code.calls.New = func() any { return &call{launch: fixed} }

@@ -2,10 +2,12 @@ package native
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/op"
+	"github.com/tdsl/tdsl/jit/cpu/internal/elem"
 	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
 )
 
@@ -135,13 +137,12 @@ func (p *printer) wide(in *lanes.Instr) {
 	switch {
 	case in.Kind == lanes.Fetch:
 		p.line("FETCH(%s + %s);", p.buffer(in.At.Buffer), p.name(in.At.Index))
-	case in.Kind == lanes.Fold && in.Dst.DType == dtype.F32 && (in.Monoid == op.Max || in.Monoid == op.Min):
-		p.line("%s = extreme(%d, %s, n);", p.target(in.Dst), dtype.FromBool(in.Monoid == op.Max), p.name(in.Args[0]))
-	case in.Kind == lanes.Fold && in.Dst.DType.IsFloat() && in.Monoid == op.Sum:
-		p.line("%s = SUM(%s, %s);", p.target(in.Dst), cType(in.Dst.DType), p.name(in.Args[0]))
 	case in.Kind == lanes.Fold:
-		d := in.Dst.DType
-		p.line("%s = FOLD(%s, %s, %s, %s);", p.target(in.Dst), cType(d), in.Func.Name, literal(d, in.Monoid.Identity(d)), p.name(in.Args[0]))
+		p.line("%s = %s;", p.target(in.Dst), p.fold(in))
+	case in.Kind == lanes.StartFold:
+		p.line("START_FOLD(%s, %s + %s);", p.foldArguments(in), p.buffer(in.At.Buffer), p.name(in.At.Index))
+	case in.Kind == lanes.FinishFold:
+		p.line("FINISH_FOLD(%s, %s + %s, %s);", in.Func.Name, p.buffer(in.At.Buffer), p.name(in.At.Index), p.name(in.Dst))
 	case in.Kind == lanes.Apply && in.Func.Host:
 		p.line("%sHOST(%d, n, %s, %s, %s);", condition, p.host(in.Func), p.name(in.Dst), p.name(in.Args[0]), p.name(in.Args[len(in.Args)-1]))
 	case condition != "":
@@ -149,6 +150,26 @@ func (p *printer) wide(in *lanes.Instr) {
 	default:
 		p.line("EACH_LANE %s", p.instruction(in))
 	}
+}
+
+// fold spells a Fold, by one of the ways in folds.h.
+func (p *printer) fold(in *lanes.Instr) string {
+	d, isGreatest := in.Dst.DType, dtype.FromBool(in.Monoid == op.Max)
+	switch isExtreme := in.Monoid == op.Max || in.Monoid == op.Min; {
+	case isExtreme && len(in.Args) > 1:
+		widen := elem.Find("widen"+in.Half.String(), dtype.F16, dtype.F32)
+		return fmt.Sprintf("%s(extreme16(%d, %#x, %s, n))", widen.Name, isGreatest, uint64(in.Half.FromFloat(math.Inf(1))), p.name(in.Args[1]))
+	case isExtreme && d == dtype.F32:
+		return fmt.Sprintf("extreme32(%d, 0x7f800000, %s, n)", isGreatest, p.name(in.Args[0]))
+	case in.Monoid == op.Sum && d.IsFloat():
+		return fmt.Sprintf("SUM(%s, %s)", cType(d), p.name(in.Args[0]))
+	}
+	return "FOLD(" + p.foldArguments(in) + ")"
+}
+
+func (p *printer) foldArguments(in *lanes.Instr) string {
+	d := in.Args[0].DType
+	return fmt.Sprintf("%s, %s, %s, %s", cType(d), in.Func.Name, literal(d, in.Monoid.Identity(d)), p.name(in.Args[0]))
 }
 
 func (p *printer) scalar(in *lanes.Instr) {

@@ -15,7 +15,7 @@ const slack = 8 * elem.Unroll
 // A layout says where registers are. Wide ones that are never live together share a place, to stay in cache.
 type layout struct {
 	scalar, wide []place // by ID; a scalar has both if a wide step reads it
-	spare        place   // room for a block of any type, if a Fold needs it
+	spare        place   // room for the halvings of a block of any type, if a fold needs it
 	size         int
 
 	width int
@@ -26,8 +26,8 @@ func layOut(p *lanes.Program) *layout {
 	l := &layout{scalar: make([]place, p.Regs), wide: make([]place, p.Regs), size: slack, width: p.Width, free: map[int][]place{}}
 	spread := make([]bool, p.Regs)
 	lanes.Walk(p.Body, func(in *lanes.Instr) {
-		if in.Kind == lanes.Fold && l.spare == 0 {
-			l.spare = l.take(8*p.Width + 2*slack)
+		if (in.Kind == lanes.Fold || in.Kind == lanes.StartFold) && l.spare == 0 {
+			l.spare = l.take(8 * (p.Width + 8*lanes.Partials))
 		}
 		for _, r := range in.Args {
 			spread[r.ID] = spread[r.ID] || readsLanes(in)

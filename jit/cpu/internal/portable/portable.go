@@ -151,6 +151,10 @@ func (c *Code) step(in *lanes.Instr) step {
 		return step{run: moversOf(in.Args[0].DType).store(in, o)}
 	case lanes.Update, lanes.Fold, lanes.Scan:
 		return step{run: combiners[in.Args[0].DType](in, o)}
+	case lanes.StartFold:
+		return step{run: startFold(in, o)}
+	case lanes.FinishFold:
+		return step{run: finishFold(in, o)}
 	case lanes.Cut:
 		return step{run: func(m *machine) { m.lanes = min(m.lanes, m.integer(o.args[0])) }}
 	}
