@@ -61,9 +61,6 @@ func For(n int, inverse bool) *Plan {
 	return p
 }
 
-// Roots gives exp(-2πik/n) for each k below n. Do not modify the result.
-func Roots(n int) []complex128 { return For(n, false).roots }
-
 func newPlan(n int, inverse bool) *Plan {
 	p := &Plan{n: n, roots: make([]complex128, n)}
 	for k := range n {

@@ -1,6 +1,10 @@
 package fourier
 
-import "golang.org/x/sys/cpu"
+import (
+	"math/cmplx"
+
+	"golang.org/x/sys/cpu"
+)
 
 // inVectors runs a pass with two complex numbers in each instruction, and reports whether it could. It gives the same
 // bits as the plain code.
@@ -19,6 +23,20 @@ func (s *pass) inVectors(radix int) bool {
 	}
 	return radix == 2 || radix == 4
 }
+
+func (s mirrorPass) inVectors() bool {
+	if !cpu.X86.HasAVX || s.width%2 != 0 || s.last < 2 {
+		return false
+	}
+	factors := [3]complex128{cmplx.Conj(0), complex(-s.turn, s.turn), complex(s.scale, s.scale)}
+	mirrorAVX(&s.x[s.width], &s.x[(s.last-1)*s.width], &s.roots[1], s.last/2, 16*s.width, &factors)
+	return true
+}
+
+// mirrorAVX takes a width in bytes. The factors are the bit that conjugates, and then what multiplies each part to turn and to scale.
+//
+//go:noescape
+func mirrorAVX(low, high, roots *complex128, count, width int, factors *[3]complex128)
 
 // In these, every argument but the pointers and left counts bytes. The last ones are the offsets of the later operands.
 

@@ -114,3 +114,45 @@ pair:
 done:
 	VZEROUPPER
 	RET
+
+// func mirrorAVX(low, high, roots *complex128, count, width int, factors *[3]complex128)
+TEXT ·mirrorAVX(SB), NOSPLIT, $0-48
+	MOVQ           low+0(FP), SI
+	MOVQ           high+8(FP), DI
+	MOVQ           roots+16(FP), R11
+	MOVQ           count+24(FP), BX
+	MOVQ           width+32(FP), DX
+	MOVQ           factors+40(FP), AX
+	VBROADCASTF128 (AX), Y11
+	VBROADCASTF128 16(AX), Y12
+	VBROADCASTF128 32(AX), Y13
+	XORQ           AX, AX
+
+run:
+	ROOT(AX, 1, Y9, Y10)
+	MOVQ DX, CX
+
+pair:
+	VMOVUPD   (SI), Y0
+	VXORPD    (DI), Y11, Y1
+	VADDPD    Y1, Y0, Y2
+	VSUBPD    Y1, Y0, Y3
+	TURN(Y3, Y9, Y10)
+	VPERMILPD $5, Y3, Y3
+	VMULPD    Y12, Y3, Y3
+	VADDPD    Y3, Y2, Y0
+	VXORPD    Y11, Y2, Y2
+	VXORPD    Y11, Y3, Y3
+	VSUBPD    Y3, Y2, Y1
+	VMULPD    Y13, Y1, Y1
+	VMULPD    Y13, Y0, Y0
+	VMOVUPD   Y1, (DI)
+	VMOVUPD   Y0, (SI)
+	NEXT(pair)
+	SUBQ      DX, DI
+	SUBQ      DX, DI
+	ADDQ      $16, AX
+	DECQ      BX
+	JNZ       run
+	VZEROUPPER
+	RET

@@ -4,6 +4,7 @@ package fourier
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -26,6 +27,22 @@ func TestVectorsGiveTheSameBits(t *testing.T) {
 			if require.Equal(t, cpu.X86.HasAVX, s.inVectors(radix)); cpu.X86.HasAVX {
 				require.Equal(t, want, got)
 			}
+		}
+	}
+}
+
+func TestVectorsMirrorToTheSameBits(t *testing.T) {
+	const width = 6
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, p := range []RealPlan{ForReal(20, false), ForReal(20, true), ForReal(14, false)} {
+		want := make([]complex128, p.Room(width))
+		for i := range want {
+			want[i] = complex(random.NormFloat64(), random.NormFloat64())
+		}
+		got := slices.Clone(want)
+		p.mirrorPass(want, width).plain()
+		if require.Equal(t, cpu.X86.HasAVX, p.mirrorPass(got, width).inVectors()); cpu.X86.HasAVX {
+			require.Equal(t, want, got)
 		}
 	}
 }

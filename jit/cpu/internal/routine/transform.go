@@ -39,7 +39,7 @@ func (t transformer[R, C]) run() {
 	switch t.Routine {
 	case op.RFFT:
 		out := elements[C](t.out)[:half.Size()]
-		t.fromReal(elements[R](t.in[0]), out, n)
+		t.fromReal(t.in[0], out, n)
 		t.alongAxes(out, out, half, last)
 	case op.IRFFT:
 		in := elements[C](t.in[0])[:half.Size()]
@@ -50,7 +50,7 @@ func (t transformer[R, C]) run() {
 			t.alongAxes(in, partial, half, last)
 			in = partial
 		}
-		t.toReal(in, elements[R](t.out), n)
+		t.toReal(in, t.out, n)
 	default:
 		t.alongAxes(elements[C](t.in[0]), elements[C](t.out), spectrum, last+1)
 	}
@@ -66,127 +66,86 @@ func (t transformer[R, C]) alongAxes(from, to []C, shape array.Shape, axes int) 
 
 // along transforms the middle axis of an array of shape (outer, n, inner).
 func (t transformer[R, C]) along(from, to []C, outer, n, inner int) {
-	if inner == 1 {
-		t.byLines(outer, n, func(tile []complex128, line, place, width int) {
-			for k, z := range from[line*n:][:n] {
-				tile[k*width+place] = complex128(z)
-			}
-		}, func(tile []complex128, line, place, width int) {
-			for k := range n {
-				to[line*n+k] = C(tile[k*width+place])
-			}
-		})
-		return
-	}
-	// A run is some lines of a tile whose elements are neighbours in the array, and are best moved together.
-	eachRun := func(move func(tile []complex128, width, at, count int)) tileMover {
-		return func(tile []complex128, first, width int) {
-			for place := 0; place < width; {
-				line := first + place
-				count := min(width-place, inner-line%inner)
-				move(tile[place:], width, line/inner*n*inner+line%inner, count)
-				place += count
-			}
-		}
-	}
-	t.inTiles(outer*inner, n, eachRun(func(tile []complex128, width, at, count int) {
-		for k := range n {
-			run := tile[k*width:][:count]
-			for i, z := range from[at+k*inner:][:count] {
-				run[i] = complex128(z)
-			}
-		}
-	}), eachRun(func(tile []complex128, width, at, count int) {
-		for k := range n {
-			run := to[at+k*inner:][:count]
-			for i, z := range tile[k*width:][:count] {
-				run[i] = C(z)
-			}
-		}
-	}))
+	t.inTiles(fourier.For(n, t.isInverse()), outer*inner, n, loader(from, n, inner), storer(to, n, inner))
 }
 
-// fromReal transforms real rows of length n into half spectra. The even and the odd samples of a row of even length are
-// transformed at once, as the parts of a complex row. Two rows never share one, since a NaN would spread from one to the other.
-func (t transformer[R, C]) fromReal(from []R, to []C, n int) {
+func (j job) isInverse() bool { return j.Routine == op.IFFT || j.Routine == op.IRFFT }
+
+// fromReal transforms real rows of length n into half spectra.
+func (t transformer[R, C]) fromReal(from *array.Array, to []C, n int) {
 	h := n/2 + 1
-	if n%2 == 1 {
-		t.byLines(len(to)/h, n, func(tile []complex128, line, place, width int) {
-			for k, x := range from[line*n:][:n] {
-				tile[k*width+place] = complex(float64(x), 0)
-			}
-		}, func(tile []complex128, line, place, width int) {
-			for k := range h {
-				to[line*h+k] = C(tile[k*width+place])
-			}
-			to[line*h] = C(complex(real(tile[place]), 0))
-		})
+	if n%2 == 0 {
+		t.inTiles(fourier.ForReal(n, false), len(to)/h, n/2, loader(elements[C](from), n/2, 1), storer(to, h, 1))
 		return
 	}
-	m, roots := n/2, fourier.Roots(n)
-	t.byLines(len(to)/h, m, func(tile []complex128, line, place, width int) {
-		row := from[line*n:][:n]
-		for k := range m {
-			tile[k*width+place] = complex(float64(row[2*k]), float64(row[2*k+1]))
+	samples, store := elements[R](from), storer(to, h, 1)
+	t.inTiles(fourier.For(n, false), len(to)/h, n, func(tile []complex128, first, width int) {
+		for place := range width {
+			for k, x := range samples[(first+place)*n:][:n] {
+				tile[k*width+place] = complex(float64(x), 0)
+			}
 		}
-	}, func(tile []complex128, line, place, width int) {
-		row, first := to[line*h:][:h], tile[place]
-		row[0], row[m] = C(complex(real(first)+imag(first), 0)), C(complex(real(first)-imag(first), 0))
-		for k := 1; 2*k <= m; k++ {
-			z, mirror := tile[k*width+place], cmplx.Conj(tile[(m-k)*width+place])
-			even, odd := z+mirror, (z-mirror)*roots[k]
-			row[m-k] = C(complex((real(even)-imag(odd))/2, (-imag(even)-real(odd))/2))
-			row[k] = C(complex((real(even)+imag(odd))/2, (imag(even)-real(odd))/2))
-		}
+	}, func(tile []complex128, first, width int) {
+		dropImaginary(tile[:width])
+		store(tile, first, width)
 	})
 }
 
 // toReal is the inverse of fromReal, unscaled.
-func (t transformer[R, C]) toReal(from []C, to []R, n int) {
+func (t transformer[R, C]) toReal(from []C, to *array.Array, n int) {
 	h := n/2 + 1
-	if n%2 == 1 {
-		t.byLines(len(from)/h, n, func(tile []complex128, line, place, width int) {
-			tile[place] = complex(real(complex128(from[line*h])), 0)
-			for k := 1; k < h; k++ {
-				z := complex128(from[line*h+k])
-				tile[k*width+place], tile[(n-k)*width+place] = z, cmplx.Conj(z)
-			}
-		}, func(tile []complex128, line, place, width int) {
-			for k := range n {
-				to[line*n+k] = R(real(tile[k*width+place]))
-			}
-		})
+	if n%2 == 0 {
+		t.inTiles(fourier.ForReal(n, true), len(from)/h, n/2, loader(from, h, 1), storer(elements[C](to), n/2, 1))
 		return
 	}
-	m, roots := n/2, fourier.Roots(n)
-	t.byLines(len(from)/h, m, func(tile []complex128, line, place, width int) {
-		row := from[line*h:][:h]
-		mean, nyquist := real(complex128(row[0])), real(complex128(row[m]))
-		tile[place] = complex(mean+nyquist, mean-nyquist)
-		for k := 1; 2*k <= m; k++ {
-			z, mirror := complex128(row[k]), cmplx.Conj(complex128(row[m-k]))
-			even, odd := z+mirror, (z-mirror)*cmplx.Conj(roots[k])
-			tile[(m-k)*width+place] = complex(real(even)+imag(odd), real(odd)-imag(even))
-			tile[k*width+place] = complex(real(even)-imag(odd), imag(even)+real(odd))
+	samples, load := elements[R](to), loader(from, h, 1)
+	t.inTiles(fourier.For(n, true), len(from)/h, n, func(tile []complex128, first, width int) {
+		load(tile, first, width)
+		dropImaginary(tile[:width])
+		for k := 1; k < h; k++ {
+			for place, z := range tile[k*width:][:width] {
+				tile[(n-k)*width+place] = cmplx.Conj(z)
+			}
 		}
-	}, func(tile []complex128, line, place, width int) {
-		row := to[line*n:][:n]
-		for k := range m {
-			z := tile[k*width+place]
-			row[2*k], row[2*k+1] = R(real(z)), R(imag(z))
+	}, func(tile []complex128, first, width int) {
+		for place := range width {
+			for k := range n {
+				samples[(first+place)*n+k] = R(real(tile[k*width+place]))
+			}
 		}
 	})
 }
 
-// A mover copies one line into a tile or out of it. Element k of the line is tile[k*width+place].
-type mover func(tile []complex128, line, place, width int)
+func dropImaginary(x []complex128) {
+	for i, z := range x {
+		x[i] = complex(real(z), 0)
+	}
+}
 
-// A tileMover copies all the lines of a tile, from some first one on.
-type tileMover func(tile []complex128, first, width int)
+// A mover copies lines into a tile or out of it, from some first one on. Element k of the tile's line i is tile[k*width+i].
+type mover func(tile []complex128, first, width int)
 
-func (move mover) eachLine(tile []complex128, first, width int) {
-	for place := range width {
-		move(tile, first+place, place, width)
+// loader and storer move lines that lie along the middle axis of an array of shape (any, n, inner).
+func loader[C complex64 | complex128](data []C, n, inner int) mover {
+	return inRuns(fourier.Lines[C].Load, data, n, inner)
+}
+
+func storer[C complex64 | complex128](data []C, n, inner int) mover {
+	return inRuns(fourier.Lines[C].Store, data, n, inner)
+}
+
+// inRuns moves together the lines of a tile that are evenly spaced in the array.
+func inRuns[C complex64 | complex128](move func(fourier.Lines[C], []complex128, int), data []C, n, inner int) mover {
+	return func(tile []complex128, first, width int) {
+		for place := 0; place < width; {
+			line := first + place
+			run := fourier.Lines[C]{Data: data[line/inner*n*inner+line%inner:], Count: width, Length: n, Apart: n, Step: inner}
+			if inner > 1 {
+				run.Count, run.Apart = min(width-place, inner-line%inner), 1
+			}
+			move(run, tile[place:], width)
+			place += run.Count
+		}
 	}
 }
 
@@ -201,18 +160,19 @@ func borrow(elements int) *[]complex128 {
 	return memory
 }
 
-// byLines transforms some lines of length n, and moves one at a time.
-func (t transformer[R, C]) byLines(lines, n int, load, store mover) {
-	t.inTiles(lines, n, load.eachLine, store.eachLine)
+// A linePlan is either kind of plan in package fourier.
+type linePlan interface {
+	Room(lines int) int
+	Transform(memory []complex128, lines int) []complex128
 }
 
-// inTiles transforms some lines of length n.
-func (t transformer[R, C]) inTiles(lines, n int, load, store tileMover) {
-	p, most := fourier.For(n, t.Routine == op.IFFT || t.Routine == op.IRFFT), min(lines, tileLines(n))
+// inTiles transforms some lines of about n elements.
+func (j job) inTiles(p linePlan, lines, n int, load, store mover) {
+	most := min(lines, tileLines(n))
 	cores.Ranges(lines, sizes.RoundUp(1+taskTransform/n, most), func(from, to int) {
 		memory := borrow(p.Room(most))
 		defer scratch.Put(memory)
-		for ; from < to && t.stop() == nil; from += most {
+		for ; from < to && j.stop() == nil; from += most {
 			width := min(most, to-from)
 			load(*memory, from, width)
 			store(p.Transform(*memory, width), from, width)

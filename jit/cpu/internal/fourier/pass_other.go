@@ -1,5 +1,0 @@
-//go:build !amd64
-
-package fourier
-
-func (s *pass) inVectors(int) bool { return false }
