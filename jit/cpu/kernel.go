@@ -97,6 +97,8 @@ func (k *Kernel) run(l launch, d kernel.Domain, tasks int) error {
 	switch g := k.cut(d, max(tasks, 1)); {
 	case k.Queued:
 		l.pipeline(g)
+	case tasks > 1 && k.Shared:
+		l.shareOut(g, tasks)
 	case tasks > 1 && !k.ordered:
 		l.spread(g, tasks)
 	default:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -253,6 +254,27 @@ func TestQueuedUpdatesStayInOrder(t *testing.T) {
 		want[positions.At(i)] += float32(x.Float(i))
 	}
 	s.check(t, expectation{totals, 0, func(bin int) float64 { return float64(want[bin]) }})
+}
+
+func TestRowsThatCoresShareOutStayInOrder(t *testing.T) {
+	cores := runtime.GOMAXPROCS(4)
+	t.Cleanup(func() { runtime.GOMAXPROCS(cores) })
+	const rows, cols, bins = 500, 70, 37
+	x, positions := noise(dtype.F32, rows*cols), tabulate(dtype.I32, rows, func(i int) float64 { return float64(i * i % bins) })
+	// At the second pitch the rows overlap, and cannot be shared out.
+	for _, pitch := range []int{2 * cols, cols / 2} {
+		s := newSketch(kernel.AlongCols, table(rows, cols))
+		position := s.load(positions, s.row)
+		start, seen := s.add(kernel.Scale, s.Index, position, s.index(pitch)), s.output(rows, s.row, position)
+		terms := s.load(x, s.sweep())
+		totals := s.sink(kernel.Atomic, op.Sum, array.New(dtype.F32, array.Shape{bins*pitch + cols}), s.add(kernel.Offset, s.Index, start, s.col), terms)
+		require.Equal(t, pitch > cols, New(nil).Compile(&s.Kernel).Shared)
+		want := make([]float32, totals.Shape.Size())
+		for i := range rows * cols {
+			want[int(positions.At(i/cols))*pitch+i%cols] += float32(x.Float(i))
+		}
+		s.check(t, expectation{totals, 0, func(i int) float64 { return float64(want[i]) }}, expectation{seen, 0, positions.Float})
+	}
 }
 
 func TestCarriesChangeAllAtOnce(t *testing.T) {

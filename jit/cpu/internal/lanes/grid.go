@@ -2,22 +2,31 @@ package lanes
 
 import "github.com/tdsl/tdsl/internal/sizes"
 
-// A Box is the share of a launch that one run of a program does. It lies within one part and one band.
+// A Box is the piece of a launch that one run of a program does. It lies within one part and one band.
 type Box struct {
 	RowFrom, RowTo, ColFrom, ColTo, Part, Band int64
-	Drain                                      int64 // 0, or 1: see Program.Queued
+	Pass
 }
 
-// Fields lists a box's numbers in the order of Program.Box.
-func (b Box) Fields() [7]int64 {
-	return [...]int64{b.RowFrom, b.RowTo, b.ColFrom, b.ColTo, b.Part, b.Band, b.Drain}
+// A Pass tells apart the runs of a scatter that go over the same box.
+type Pass struct {
+	Drain            int64 // 0, or 1: see Program.Queued
+	Share, LastShare int64 // see Program.Shared
+}
+
+// BoxFields names a box's numbers, in the order of Program.Box.
+var BoxFields = [...]string{"rowFrom", "rowTo", "colFrom", "colTo", "part", "band", "drain", "share", "lastShare"}
+
+// Fields lists a box's numbers likewise.
+func (b Box) Fields() [len(BoxFields)]int64 {
+	return [...]int64{b.RowFrom, b.RowTo, b.ColFrom, b.ColTo, b.Part, b.Band, b.Drain, b.Share, b.LastShare}
 }
 
 // A Grid cuts a table into boxes, numbered in row-major order.
 type Grid struct {
 	Rows, Cols       int
 	BoxRows, BoxCols int
-	Drain            int64 // of every box
+	Pass             // of every box
 }
 
 // Count is the number of boxes.
@@ -34,7 +43,7 @@ func (g Grid) Fill(boxes []Box, first int) {
 		b := &boxes[i]
 		b.RowFrom, b.RowTo = int64(band*g.BoxRows), int64(min(g.Rows, (band+1)*g.BoxRows))
 		b.ColFrom, b.ColTo = int64(part*g.BoxCols), int64(min(g.Cols, (part+1)*g.BoxCols))
-		b.Part, b.Band, b.Drain = int64(part), int64(band), g.Drain
+		b.Part, b.Band, b.Pass = int64(part), int64(band), g.Pass
 		if part++; part*g.BoxCols >= g.Cols {
 			band, part = band+1, 0
 		}

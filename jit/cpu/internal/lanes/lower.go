@@ -21,7 +21,7 @@ const (
 type lowering struct {
 	builder
 	kernel *kernel.Kernel
-	box    struct{ rowFrom, rowTo, colFrom, colTo, part, band, drain *Reg }
+	box    struct{ rowFrom, rowTo, colFrom, colTo, part, band, drain, share, lastShare *Reg }
 
 	row, col value
 	values   []value                  // by ID
@@ -43,7 +43,11 @@ type lowering struct {
 
 // Lower lowers a kernel.
 func Lower(k *kernel.Kernel) *Program {
-	root, queued := &scope{}, worthQueueing(k)
+	root, shared := &scope{}, scatterOfRows(k)
+	var queued *kernel.Value
+	if shared == nil {
+		queued = worthQueueing(k)
+	}
 	l := &lowering{
 		builder: builder{root: root, current: root, known: map[computation]*Reg{}},
 		kernel:  k, values: make([]value, k.Values), escapes: escaping(k),
@@ -55,6 +59,8 @@ func Lower(k *kernel.Kernel) *Program {
 	l.list(k.Setup)
 	if l.AlongRows {
 		l.loop(Blocks, l.box.rowFrom, l.box.rowTo, l.blockOfRows)
+	} else if shared != nil {
+		l.rowsInShare(shared)
 	} else if queued != nil {
 		l.inTwoPasses(queued)
 	} else {
@@ -95,7 +101,10 @@ func (l *lowering) declare() {
 	for _, buffer := range l.kernel.Buffers {
 		l.Buffers = append(l.Buffers, Buffer{Name: buffer.Name, DType: stored(buffer.DType), NoAlias: buffer.NoAlias})
 	}
-	for _, bound := range []**Reg{&l.box.rowFrom, &l.box.rowTo, &l.box.colFrom, &l.box.colTo, &l.box.part, &l.box.band, &l.box.drain} {
+	for _, bound := range []**Reg{
+		&l.box.rowFrom, &l.box.rowTo, &l.box.colFrom, &l.box.colTo, &l.box.part, &l.box.band,
+		&l.box.drain, &l.box.share, &l.box.lastShare,
+	} {
 		*bound = l.register(dtype.I64, false, l.root)
 		l.Box = append(l.Box, *bound)
 	}

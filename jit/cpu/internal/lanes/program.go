@@ -32,7 +32,9 @@ type Program struct {
 	Tiled     bool // a box may have at most TileRows rows
 	// Queued says that a box is some of one row, and runs twice. The first run leaves the indices and values of its
 	// updates in the first two scratch buffers, which the caller provides. The second has Drain set, and makes the updates.
-	Queued  bool
+	Queued bool
+	// Shared says that a box may run several times at once, each for one Share of its updates. The number of shares is a power of two.
+	Shared  bool
 	Buffers []Buffer // the kernel's, then scratch
 	Box     []*Reg   // as the fields of a Box
 	Scalars []*Reg   // the kernel's arguments

@@ -6,7 +6,7 @@ struct launch {
   const u64 *scalars;
   void *const *functions;
   void (*host)(void *function, i64 n, void *result, const void *a, const void *b);
-  i64 count, boxes[][7];
+  i64 count, boxes[][9];
 };
 
 #define EACH_BOX for (i64 b = 0; b < launch->count; b++)

@@ -96,7 +96,7 @@ func (p *printer) inputs() {
 			used[r] = true
 		}
 	})
-	for i, name := range []string{"rowFrom", "rowTo", "colFrom", "colTo", "part", "band", "drain"} {
+	for i, name := range lanes.BoxFields {
 		if p.names[p.Box[i]] = name; used[p.Box[i]] {
 			p.line("const i64 %s = box[%d];", name, i)
 		}

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -19,7 +20,17 @@ type queue [2][queueBytes]byte
 
 var queues = sync.Pool{New: func() any { return new(queue) }}
 
-// pipeline runs a scatter. Its updates must be made in order, by one core, but the others can prepare them: while the
+// shareOut runs a scatter of whole rows. Every share looks at every row, so short rows make few shares.
+func (l launch) shareOut(g lanes.Grid, tasks int) {
+	shares := 1 << (bits.Len(uint(max(1, min(tasks, cores.Count(), g.Cols/leastLanes)))) - 1)
+	cores.Spread(shares, func(share int) {
+		pass := g
+		pass.Share, pass.LastShare = int64(share), int64(shares-1)
+		l.code.Run(pass, 0, g.Count(), l.buffers, l.scalars)
+	})
+}
+
+// pipeline runs any other scatter. Its updates must be made in order, by one core, but the others can prepare them: while the
 // boxes of one round fill their queues, one task drains those of the round before.
 func (l launch) pipeline(g lanes.Grid) {
 	var waiting [2 * roundBoxes]*queue
