@@ -17,12 +17,13 @@ func sweepCost(sweep []*kernel.Value) (cost int) {
 }
 
 // fetchAhead prefetches during the costliest sweep, in which memory would stand idle. A softmax waits for memory as it
-// finds a maximum, and again as it stores; between the two it can fetch this row's results and the next row's operands.
+// finds a maximum, and again as it stores; between the two it can fetch this row's results and the operands of the next
+// row, or batch.
 func (l *lowering) fetchAhead(sweep []*kernel.Value) {
 	k := l.kernel
 	isThis := func(phase kernel.Phase) bool { return slices.Equal(phase.Sweep, sweep) }
 	costliest := slices.MaxFunc(k.Phases, func(a, b kernel.Phase) int { return sweepCost(a.Sweep) - sweepCost(b.Sweep) })
-	if !isThis(costliest) || l.batch > 0 || k.Schedule.Split {
+	if !isThis(costliest) || k.Schedule.Split {
 		return
 	}
 	here, met := slices.IndexFunc(k.Phases, isThis), map[int]bool{}
@@ -49,7 +50,7 @@ func (l *lowering) fetch(v *kernel.Value, later int) {
 	case l.AlongRows || !index.stride.Is(1) || later == 0:
 		return
 	case later < 0:
-		index.base = l.add(index.base, cols)
+		index.base = l.add(index.base, l.multiply(cols, l.integer(int64(max(1, l.batch)))))
 	}
 	l.fetchAt(v.N, index.base)
 }
