@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -129,6 +130,29 @@ func TestSelectionsByPosition(t *testing.T) {
 			return 7
 		}})
 	})
+}
+
+func TestShortRowsInLanesAreTransposedWhole(t *testing.T) {
+	for _, cols := range []int{4, 7, 21} {
+		t.Run(fmt.Sprint(cols), func(t *testing.T) {
+			t.Parallel()
+			// The last block has fewer rows than a square. The operand is read backward, and the result has gaps.
+			const rows, gap = 130, 3
+			x, y := noise(dtype.F32, rows*cols), noise(dtype.F32, rows*(cols+gap))
+			s := newSketch(kernel.AlongRows, table(rows, cols))
+			from, to := s.at(s.row, -cols, s.index((rows-1)*cols)), s.at(s.row, cols+gap, s.index(1))
+			s.sweep()
+			to = s.add(kernel.Offset, s.Index, to, s.col)
+			s.sink(kernel.Store, 0, y, to, s.apply(op.Maximum, dtype.F32, s.load(x, s.add(kernel.Offset, s.Index, from, s.col)), s.load(y, to)))
+			require.Equal(t, 3, strings.Count(Source(&s.Kernel), "transpose("))
+			s.check(t, expectation{y, 0, func(i int) float64 {
+				if row, col := i/(cols+gap), i%(cols+gap)-1; 0 <= col && col < cols {
+					return max(y.Float(i), x.Float((rows-1-row)*cols+col))
+				}
+				return y.Float(i)
+			}})
+		})
+	}
 }
 
 func TestLaterSweepsUseReductionsAndKeptValues(t *testing.T) {

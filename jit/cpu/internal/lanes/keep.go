@@ -44,6 +44,9 @@ func (l *lowering) at(row, col value, build func()) {
 // cheap reports whether a later loop should compute v again rather than keep it: v is an index, or a sequential read of a
 // buffer that does not change.
 func (l *lowering) cheap(v *kernel.Value) bool {
+	if _, ok := l.transposed[v]; ok {
+		return true
+	}
 	for _, arg := range v.Args {
 		if cheap, local := l.local[arg]; local && !cheap {
 			return false

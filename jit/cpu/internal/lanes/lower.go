@@ -23,14 +23,15 @@ type lowering struct {
 	kernel *kernel.Kernel
 	box    struct{ rowFrom, rowTo, colFrom, colTo, part, band, drain, share, lastShare *Reg }
 
-	row, col value
-	values   []value                  // by ID
-	exits    map[*kernel.Value][]*Reg // of each Loop
-	totals   map[*kernel.Value]*Reg   // of the Reduces and Scans of the sweep in hand
-	escapes  map[*kernel.Value]bool
-	kept     map[*kernel.Value]keeping
-	tiles    map[*kernel.Value]int  // the buffer of each Load that lies across the lanes
-	local    map[*kernel.Value]bool // the values that the loop in hand has lowered, and whether cheaply
+	row, col   value
+	values     []value                  // by ID
+	exits      map[*kernel.Value][]*Reg // of each Loop
+	totals     map[*kernel.Value]*Reg   // of the Reduces and Scans of the sweep in hand
+	escapes    map[*kernel.Value]bool
+	kept       map[*kernel.Value]keeping
+	tiles      map[*kernel.Value]int     // the buffer of each Load that lies across the lanes
+	transposed map[*kernel.Value]keeping // of each Load and Store of short rows
+	local      map[*kernel.Value]bool    // the values that the loop in hand has lowered, and whether cheaply
 
 	queued    *kernel.Value // the Atomic whose updates wait for a second pass
 	batch     int           // if not 0, so many rows go through each phase together
@@ -52,6 +53,7 @@ func Lower(k *kernel.Kernel) *Program {
 		builder: builder{root: root, current: root, known: map[computation]*Reg{}},
 		kernel:  k, values: make([]value, k.Values), escapes: escaping(k),
 		exits: map[*kernel.Value][]*Reg{}, kept: map[*kernel.Value]keeping{}, tiles: map[*kernel.Value]int{},
+		transposed: map[*kernel.Value]keeping{},
 	}
 	l.AlongRows, l.Width = k.Schedule.Lanes == kernel.AlongRows, width(k)
 	l.Cuttable = !atMost(k.Cols, blockLanes) && independentColumns(k) && (queued != nil || !k.Has(kernel.Atomic))
@@ -163,6 +165,10 @@ func (l *lowering) lower(v *kernel.Value) {
 	case kernel.Reduce:
 		l.reduce(v)
 	case kernel.Store:
+		if rows, ok := l.transposed[v]; ok {
+			l.store(v.DType, l.keptAt(rows), l.reg(v.Args[1]))
+			return
+		}
 		l.store(v.DType, l.address(v.N, l.get(v.Args[0])), l.regs(v.Args[1:])...)
 	case kernel.Atomic:
 		l.atomic(v)
@@ -197,6 +203,9 @@ func (l *lowering) compute(v *kernel.Value) value {
 	case kernel.Load:
 		if tile, ok := l.tiles[v]; ok {
 			return value{reg: l.load(v.DType, l.inTile(tile))}
+		}
+		if rows, ok := l.transposed[v]; ok {
+			return value{reg: l.load(v.DType, l.keptAt(rows))}
 		}
 		at := l.address(v.N, l.get(v.Args[0]))
 		if len(v.Args) > 1 {

@@ -9,6 +9,7 @@
 //     is cut short where the quotient would change.
 //   - A block is also cut where a comparison would change, and then only the chosen side of a selection is computed.
 //   - An operand that lies across the lanes is first copied, a tile at a time, in the order in which it is stored.
+//   - Short rows that lie one in each lane are transposed as a whole.
 //   - Short rows go through their phases in batches, so that what each computes once is done in lanes too, and so
 //     are the last steps of its reductions.
 //   - A sweep that computes much fetches the memory that the other sweeps will only stream through.
@@ -77,6 +78,8 @@ const (
 	Ramp                   // Dst = Args[0] + lane*Args[1]
 	Load                   // Dst = the element At; 0 for an index outside its limit
 	Store                  // the element At = Args[0], if Args[1] where there is one; in the order of the lanes
+	LoadRows               // element j*Width + lane of Scratch = element j from the lane's At, for each j below Run
+	StoreRows              // the other way
 	Update                 // the element At = Chain(that element, Args[0]), in the order of the lanes; the index is wide
 	Fold                   // Dst = the lanes of Args[0] combined, in the order that FoldLanes describes
 	StartFold              // the Partials elements from At = the lanes of Args[0], combined as Partials describes
@@ -108,13 +111,14 @@ type Instr struct {
 	Dst  *Reg
 	Args []*Reg
 
-	Func   *elem.Function   // Apply; for the folds and Scan, the Monoid's operation
-	Chain  []*elem.Function // Update: applied in turn; the one named Func takes Args[0] as well
-	Monoid op.Monoid        // the folds, Scan, Update
-	Half   dtype.DType      // Fold of an extreme: if there is an Args[1], it holds the terms as 16-bit floats of this type
-	Run    int              // Cut: if not 0, it cuts at the end of every run of so many lanes
-	At     Address
-	Body   []*Instr
+	Func    *elem.Function   // Apply; for the folds and Scan, the Monoid's operation
+	Chain   []*elem.Function // Update: applied in turn; the one named Func takes Args[0] as well
+	Monoid  op.Monoid        // the folds, Scan, Update
+	Half    dtype.DType      // Fold of an extreme: if there is an Args[1], it holds the terms as 16-bit floats of this type
+	Run     int              // Cut: if not 0, it cuts at the end of every run of so many lanes. See also LoadRows
+	At      Address
+	Scratch int // LoadRows, StoreRows: a buffer. Its elements have 4 bytes, and Run is at least 4
+	Body    []*Instr
 }
 
 // An Address is element Index + lane*Stride of a buffer or, if Index is wide, element Index.

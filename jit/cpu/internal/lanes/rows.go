@@ -25,7 +25,7 @@ func (l *lowering) phases(row value) {
 	for _, phase := range l.kernel.Phases {
 		l.list(phase.Row)
 		if len(phase.Sweep) > 0 {
-			l.sweep(phase.Sweep)
+			l.transposing(phase.Sweep, func() { l.sweep(phase.Sweep) })
 		}
 	}
 }

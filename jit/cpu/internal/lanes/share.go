@@ -27,20 +27,11 @@ func scatterOfRows(k *kernel.Kernel) *kernel.Value {
 	if !canRepeat || len(atomics) != 1 || !slices.Contains(k.Phases[0].Sweep, atomics[0]) {
 		return nil
 	}
-	rest := slices.DeleteFunc(summands(atomics[0].Args[0]), func(v *kernel.Value) bool {
-		return !slices.Contains(k.Phases[0].Sweep, v) && isMultiple(v, k.Cols)
-	})
-	if len(rest) != 1 || rest[0].Kind != kernel.Col {
+	others, ok := besidesColumn(atomics[0].Args[0], k.Phases[0].Sweep)
+	if !ok || slices.ContainsFunc(others, func(v *kernel.Value) bool { return !isMultiple(v, k.Cols) }) {
 		return nil
 	}
 	return atomics[0]
-}
-
-func summands(index *kernel.Value) []*kernel.Value {
-	if index.Kind != kernel.Offset {
-		return []*kernel.Value{index}
-	}
-	return append(summands(index.Args[0]), summands(index.Args[1])...)
 }
 
 func isMultiple(v, of *kernel.Value) bool {

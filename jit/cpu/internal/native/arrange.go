@@ -36,7 +36,7 @@ func arrange(body []*lanes.Instr) []*statement {
 	}
 	for _, in := range body {
 		switch {
-		case in.Body != nil:
+		case in.Body != nil, in.Kind == lanes.LoadRows, in.Kind == lanes.StoreRows:
 			closeLoop()
 			single(in)
 		case vectorises(in):

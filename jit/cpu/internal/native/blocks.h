@@ -62,6 +62,14 @@ static __attribute__((noinline, unused)) void copy(void *to, const void *from, i
   ENDS(16); ENDS(8); ENDS(4); ENDS(2); PIECE(1, 0);
 }
 
+// Copies a known number of bytes in pieces that each lie within one vector, and so can come straight from its register.
+#define IF_PIECE(size) if (size < VECTOR_BYTES && bytes & size) PIECE(size, bytes & -2 * size)
+INLINE void copyRow(void *to, const void *from, i64 bytes) {
+  if (!__builtin_constant_p(bytes) || bytes > 8 * VECTOR_BYTES) return copy(to, from, bytes);
+  PRAGMA(GCC unroll 8) for (i64 i = 0; i + VECTOR_BYTES <= bytes; i += VECTOR_BYTES) PIECE(VECTOR_BYTES, i);
+  IF_PIECE(32); IF_PIECE(16); IF_PIECE(8); IF_PIECE(4); IF_PIECE(2); IF_PIECE(1);
+}
+
 // Gives the bytes of a buffer from first on, with zeros for those outside it, in a window if there are any inside.
 static __attribute__((noinline, unused)) void *fill(char *window, i64 bytes, const char *buffer, i64 first, i64 limit) {
   static u64 zeros[WIDTH] __attribute__((aligned(64)));
@@ -84,7 +92,36 @@ static __attribute__((noinline, unused)) void *fill(char *window, i64 bytes, con
 #define READ(T, p, buffer, first, extent, number) \
   WINDOW_IF(T, p, buffer, first, extent, LENGTH(T, number), extent != n && first + extent > LENGTH(T, number))
 #define WRITE(T, p, buffer, first, extent) BLOCK(T, p##_copy); T *p = extent == n ? buffer + first : p##_copy
-#define WRITTEN(p, buffer, first, extent) if (extent != n) copy(buffer + first, p##_copy, n * sizeof *p)
+#define WRITTEN(p, buffer, first, extent) if (extent != n) copyRow(buffer + first, p##_copy, n * sizeof *p)
+
+#ifdef __clang__
+#define SHUFFLE __builtin_shufflevector
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (i32 __attribute__((vector_size(sizeof(a))))){__VA_ARGS__})
+#endif
+
+// Turns some lines of 4-byte elements into columns, in squares of four. The last square either way overlaps the one before.
+INLINE void transpose(void *to, i64 toPitch, const void *from, i64 fromPitch, i64 lines, i64 count) {
+  typedef f32 quartet __attribute__((vector_size(16), aligned(4), may_alias));
+  typedef u32 word __attribute__((may_alias));
+  if (lines < 4 || count < 4) {
+    for (i64 i = 0; i < lines; i++) for (i64 j = 0; j < count; j++) { ((word *)to)[j * toPitch + i] = ((const word *)from)[i * fromPitch + j]; __asm__(""); }
+    return;
+  }
+  for (i64 down = 0; down < lines; down += 4) for (i64 across = 0; across < count; across += 4) {
+    i64 i = Minimum_i64(down, lines - 4), j = Minimum_i64(across, count - 4);
+    const word *in = (const word *)from + i * fromPitch + j;
+    word *out = (word *)to + j * toPitch + i;
+    quartet a = *(const quartet *)in, b = *(const quartet *)(in + fromPitch);
+    quartet c = *(const quartet *)(in + 2 * fromPitch), d = *(const quartet *)(in + 3 * fromPitch);
+    quartet lowAB = SHUFFLE(a, b, 0, 4, 1, 5), highAB = SHUFFLE(a, b, 2, 6, 3, 7);
+    quartet lowCD = SHUFFLE(c, d, 0, 4, 1, 5), highCD = SHUFFLE(c, d, 2, 6, 3, 7);
+    *(quartet *)out = SHUFFLE(lowAB, lowCD, 0, 1, 4, 5);
+    *(quartet *)(out + toPitch) = SHUFFLE(lowAB, lowCD, 2, 3, 6, 7);
+    *(quartet *)(out + 2 * toPitch) = SHUFFLE(highAB, highCD, 0, 1, 4, 5);
+    *(quartet *)(out + 3 * toPitch) = SHUFFLE(highAB, highCD, 2, 3, 6, 7);
+  }
+}
 
 INLINE u8 any(const u8 *conditions, i64 n) {
   u8 found = 0;

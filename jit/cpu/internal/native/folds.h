@@ -55,11 +55,6 @@
 
 // Finishes eight folds at a time. Each halving takes two vectors to one, with shuffles that are single instructions.
 typedef f32 octet __attribute__((vector_size(32), aligned(4), may_alias));
-#ifdef __clang__
-#define SHUFFLE __builtin_shufflevector
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (i32 __attribute__((vector_size(32)))){__VA_ARGS__})
-#endif
 #define COMBINE(OP, a, b) ({ \
   union { octet whole; f32 lanes[8]; } x = {a}, y = {b}; \
   EACH(8) x.lanes[j] = OP(x.lanes[j], y.lanes[j]); \

@@ -137,6 +137,10 @@ func (p *printer) wide(in *lanes.Instr) {
 	switch {
 	case in.Kind == lanes.Fetch:
 		p.line("FETCH(%s + %s);", p.buffer(in.At.Buffer), p.name(in.At.Index))
+	case in.Kind == lanes.LoadRows:
+		p.line("transpose(%s, WIDTH, %s + %s, %s, n, %d);", p.buffer(in.Scratch), p.buffer(in.At.Buffer), p.name(in.At.Index), p.name(in.At.Stride), in.Run)
+	case in.Kind == lanes.StoreRows:
+		p.line("transpose(%s + %s, %s, %s, WIDTH, %d, n);", p.buffer(in.At.Buffer), p.name(in.At.Index), p.name(in.At.Stride), p.buffer(in.Scratch), in.Run)
 	case in.Kind == lanes.Fold:
 		p.line("%s = %s;", p.target(in.Dst), p.fold(in))
 	case in.Kind == lanes.StartFold:

@@ -133,6 +133,37 @@ func (sized[T]) store(in *lanes.Instr, o operands) func(*machine) {
 	}
 }
 
+// moveRows takes four columns at a time, of which the last four overlap those before.
+func moveRows(in *lanes.Instr, o operands, width int) func(*machine) {
+	move := map[lanes.Kind]func(rows []uint32, i, stride int, a, b, c, d []uint32){lanes.LoadRows: loadFour, lanes.StoreRows: storeFour}[in.Kind]
+	return func(m *machine) {
+		rows, scratch := buffer[uint32](m, in.At.Buffer), buffer[uint32](m, in.Scratch)
+		for col := 0; col < in.Run; col += 4 {
+			j := min(col, in.Run-4)
+			columns := scratch[j*width:]
+			move(rows, m.integer(o.index)+j, m.integer(o.stride), columns[:m.lanes], columns[width:], columns[2*width:], columns[3*width:])
+		}
+	}
+}
+
+func loadFour(rows []uint32, i, stride int, a, b, c, d []uint32) {
+	b, c, d = b[:len(a)], c[:len(a)], d[:len(a)]
+	for lane := range a {
+		x := rows[i : i+4 : i+4]
+		a[lane], b[lane], c[lane], d[lane] = x[0], x[1], x[2], x[3]
+		i += stride
+	}
+}
+
+func storeFour(rows []uint32, i, stride int, a, b, c, d []uint32) {
+	b, c, d = b[:len(a)], c[:len(a)], d[:len(a)]
+	for lane := range a {
+		x := rows[i : i+4 : i+4]
+		x[0], x[1], x[2], x[3] = a[lane], b[lane], c[lane], d[lane]
+		i += stride
+	}
+}
+
 // report is a conditional store of all lanes to one word, which is how a kernel reports a fault. Several cores may do that
 // at once. Any one's value will do, but plain stores would be a race to Go's detector.
 func report(n int, wide bool, o operands) func(*machine) {

@@ -151,6 +151,8 @@ func (c *Code) step(in *lanes.Instr) step {
 		return step{run: moversOf(in.Args[0].DType).store(in, o)}
 	case lanes.Update, lanes.Fold, lanes.Scan:
 		return step{run: combiners[in.Args[0].DType](in, o)}
+	case lanes.LoadRows, lanes.StoreRows:
+		return step{run: moveRows(in, o, c.program.Width)}
 	case lanes.StartFold:
 		return step{run: startFold(in, o)}
 	case lanes.FinishFold:
