@@ -169,6 +169,9 @@ func (s *Store) read(n *graph.Node, why purpose) *array.Array {
 		}
 		return a
 	}
+	if part := s.readPart(n); part != nil {
+		return part
+	}
 	buffer := s.buffer(n, why)
 	defer buffer.Release()
 	return s.download(n, buffer)

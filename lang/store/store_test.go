@@ -110,6 +110,19 @@ func TestASmallViewDoesNotKeepALargeArray(t *testing.T) {
 	assert.Equal(t, 4, f.device.Stats().LiveBytes)
 }
 
+func TestASliceOfASmallArrayIsReadWithoutAJob(t *testing.T) {
+	f := newFixture(t)
+	table := reference.FromFloats(dtype.F32, array.Shape{3, 4}, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11)
+	small, large := f.set("small", f.ops.Map(op.Neg, f.Constant(table))), f.set("large", f.ops.Map(op.Cos, f.zeros(wholeBytes)))
+	f.ComputeNamed()
+	f.device.jobs = nil
+	part := f.ops.Graph.Slice(small, graph.Window{{Start: 1, Step: 1, Size: 2}, {Start: 3, Step: -2, Size: 2}})
+	assert.Equal(t, []float64{-7, -5, -11, -9}, reference.Floats(f.Read(f.ops.Graph.Reshape(part, array.Shape{4}))))
+	assert.Empty(t, f.device.jobs)
+	assert.Equal(t, 1.0, f.Read(f.ops.Range(large, 0, 5, 1)).Float(0))
+	assert.Len(t, f.device.jobs, 1)
+}
+
 func TestAFailedJobChangesNothing(t *testing.T) {
 	f := newFixture(t)
 	y := f.set("y", f.ops.Map(op.Cos, f.zeros(4)))
