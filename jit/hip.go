@@ -4,17 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/tdsl/tdsl/internal/dylib"
 	"github.com/tdsl/tdsl/internal/rtc"
 	"github.com/tdsl/tdsl/internal/target"
 	"github.com/tdsl/tdsl/jit/cache"
+	"github.com/tdsl/tdsl/jit/cudac"
 )
 
 // A HIPCompiler is hipRTC, compiling for one AMD GPU through the disk cache. It is safe for concurrent use.
 type HIPCompiler struct {
-	images
+	Images
 	library rtc.Library
 	code    rtc.Output
 	options []string
@@ -30,7 +32,7 @@ func NewHIP(path, chip string, disk *cache.Disk) (*HIPCompiler, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &HIPCompiler{images: images{disk: disk}, stamp: stamp(path), options: []string{
+	c := &HIPCompiler{stamp: stamp(path), options: []string{
 		"--offload-arch=" + chip, "-std=c++17", "--hiprtc-no-builtin-header",
 		"-ffp-contract=off",    // a product would otherwise be rounded in one kernel and not in another
 		"-fno-strict-aliasing", // kernels move elements as words and vectors
@@ -38,6 +40,7 @@ func NewHIP(path, chip string, disk *cache.Disk) (*HIPCompiler, error) {
 		// which atomic_add_f32 keeps from them.
 		"-munsafe-fp-atomics",
 	}}
+	c.Images = Images{disk: disk, tool: c, dialect: cudac.HIP}
 	err = c.library.Bind(library, "hipRTC", map[string]*dylib.Func{"hiprtcGetCodeSize": &c.code.Size, "hiprtcGetCode": &c.code.Read})
 	if err != nil {
 		return nil, fmt.Errorf("%s is not hipRTC: %w", path, err)
@@ -45,17 +48,18 @@ func NewHIP(path, chip string, disk *cache.Disk) (*HIPCompiler, error) {
 	return c, nil
 }
 
-// Compile hands the image of a translation unit to load. If load refuses an image from the disk, it gets a fresh one.
-func (c *HIPCompiler) Compile(source string, load func(image []byte) error) error {
-	return c.obtain(cache.NewKey("hip", source, strings.Join(c.options, " "), c.stamp), load, func() (compile, error) {
-		return func() ([]byte, error) { return c.compile(source) }, nil
-	})
+func (c *HIPCompiler) key(source string) cache.Key {
+	return cache.NewKey("hip", source, strings.Join(c.options, " "), c.stamp)
 }
 
-func (c *HIPCompiler) compile(source string) ([]byte, error) {
-	image, err := c.library.Compile(source, c.options, c.code)
-	if refusal, ok := errors.AsType[*rtc.Refusal](err); ok && refusal.Log == "" {
-		err = fmt.Errorf("%w, and gave no reason; it needs to write in %s, which TMPDIR sets", err, os.TempDir())
-	}
-	return image, err
+func (c *HIPCompiler) start() (compile, error) {
+	return func(source string, extra ...string) ([]byte, error) {
+		image, err := c.library.Compile(source, slices.Concat(c.options, extra), c.code)
+		if refusal, ok := errors.AsType[*rtc.Refusal](err); ok && refusal.Log == "" {
+			err = fmt.Errorf("%w, and gave no reason; it needs to write in %s, which TMPDIR sets", err, os.TempDir())
+		}
+		return image, err
+	}, nil
 }
+
+func (*HIPCompiler) baselineOptions() []string { return nil }

@@ -1,5 +1,5 @@
 // Package jit turns CUDA or HIP source into code for one GPU, through a cache on disk. It is not API.
-// Its folders hold the generators: cudac and library for GPUs, cpu for processors.
+// Its folders hold the generators: cudac and library for GPUs, cpu for processors. A plan's kernels compile as a batch: see batch.go.
 //
 // Loading NVRTC takes longer than everything else that a short script does. So the disk cache holds, beside the
 // kernels, the outcome of the search for NVRTC, under a key made of the names, sizes and times of all the libraries that
@@ -18,13 +18,14 @@ import (
 	"sync"
 
 	"github.com/tdsl/tdsl/jit/cache"
+	"github.com/tdsl/tdsl/jit/cudac"
 	"github.com/tdsl/tdsl/nvrtc"
 )
 
 // A Compiler compiles for one NVIDIA GPU through the disk cache. It is safe for concurrent use.
 type Compiler struct {
 	Choice
-	images
+	Images
 	arch int
 	load func() (*nvrtc.Compiler, error)
 }
@@ -36,9 +37,23 @@ type Choice struct {
 	Stamp   string // of its file
 }
 
+func newCompiler(arch int, disk *cache.Disk) *Compiler {
+	c := &Compiler{arch: arch}
+	c.Images = Images{disk: disk, tool: c, dialect: cudac.CUDA}
+	return c
+}
+
+// Preload loads and tries NVRTC if the cache is empty, so that New will be quick. It needs no GPU, and so can run while the
+// driver starts.
+func Preload(driver nvrtc.Version, disk *cache.Disk) {
+	if disk.IsAbsent() {
+		_, _ = nvrtc.Find(driver, 0)
+	}
+}
+
 // New finds a compiler for a driver and a GPU. If it has to load and try one, which is slow, it calls meanwhile first.
 func New(driver nvrtc.Version, arch int, disk *cache.Disk, meanwhile func()) (*Compiler, error) {
-	c := &Compiler{arch: arch, images: images{disk: disk}}
+	c := newCompiler(arch, disk)
 	installed := nvrtc.Installed()
 	search := cache.NewKey("NVRTC choice", driver.String(), fmt.Sprint(arch), stamp(installed...), stamp(builtins(installed)...))
 	open := func() (*nvrtc.Compiler, error) { return nvrtc.Open(c.Path) }
@@ -67,7 +82,8 @@ func New(driver nvrtc.Version, arch int, disk *cache.Disk, meanwhile func()) (*C
 // FromCache stands in for the NVRTC that last added to a cache, on a machine that has none. It has that compiler's
 // kernels, and fails with the given reason for any other. It is nil if the cache has nothing for this driver and GPU.
 func FromCache(driver nvrtc.Version, arch int, disk *cache.Disk, reason error) *Compiler {
-	c := &Compiler{arch: arch, images: images{disk: disk}, load: func() (*nvrtc.Compiler, error) { return nil, reason }}
+	c := newCompiler(arch, disk)
+	c.load = func() (*nvrtc.Compiler, error) { return nil, reason }
 	if !c.read(authorKey(driver, arch)) {
 		return nil
 	}
@@ -131,14 +147,22 @@ func atLeast(v nvrtc.Version, major, minor int) bool {
 	return slices.Compare([]int{v.Major, v.Minor}, []int{major, minor}) >= 0
 }
 
-// Compile hands the image of a translation unit to load. If load refuses an image from the disk, it gets a fresh one.
-func (c *Compiler) Compile(source string, load func(image []byte) error) error {
-	options := Options(c.Version, c.arch)
-	key := cache.NewKey("cuda", source, strings.Join(options, " "), fmt.Sprint(c.arch), c.Version.String(), c.Stamp)
-	return c.obtain(key, load, func() (compile, error) {
-		library, err := c.load()
-		return func() ([]byte, error) { return library.Compile(source, c.arch, options...) }, err
-	})
+func (c *Compiler) key(source string) cache.Key {
+	return cache.NewKey("cuda", source, strings.Join(Options(c.Version, c.arch), " "), fmt.Sprint(c.arch), c.Version.String(), c.Stamp)
+}
+
+func (c *Compiler) start() (compile, error) {
+	library, err := c.load()
+	return func(source string, extra ...string) ([]byte, error) {
+		return library.Compile(source, c.arch, append(Options(c.Version, c.arch), extra...)...)
+	}, err
+}
+
+func (c *Compiler) baselineOptions() []string {
+	if !atLeast(c.Version, 13, 0) {
+		return nil
+	}
+	return []string{"--Ofast-compile=mid"} // max makes so much more code that it takes longer
 }
 
 // stamp describes some files well enough to notice when one is replaced.

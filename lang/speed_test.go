@@ -22,6 +22,7 @@ func (idleBuffer) Release()     {}
 func (idleBuffer) Shared() bool { return false }
 
 func (idle) Upload(size int, _ io.Reader) (backend.Buffer, error) { return idleBuffer{size}, nil }
+func (idle) Constant(data []byte) (backend.Buffer, error)         { return idleBuffer{len(data)}, nil }
 
 func (idle) Download(b backend.Buffer, w io.Writer) error {
 	_, err := w.Write(make([]byte, b.Size()))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tdsl/tdsl/internal/dylib"
 )
@@ -106,8 +107,14 @@ func isTooNew(path string, driver Version) bool {
 	return i >= 0 && driver.Major != 0 && newestMajor-i > driver.Major
 }
 
+// sound is the set of paths whose libraries have passed the trial. A library stays loaded, so it need not pass again.
+var sound sync.Map
+
 // try compiles a small kernel. A library that lacks its companion, nvrtc-builtins, loads and then fails every compile.
 func (c *Compiler) try(arch int) error {
+	if _, ok := sound.Load(c.path); ok {
+		return nil
+	}
 	var options []string
 	if c.version.compare(Version{12, 4}) >= 0 {
 		options = []string{"--minimal"} // it saves the time to parse declarations that the kernel does not use
@@ -119,6 +126,7 @@ func (c *Compiler) try(arch int) error {
 	if _, err := c.Compile(trial, cmp.Or(arch, int(c.archs[len(c.archs)-1])), options...); err != nil {
 		return fmt.Errorf("%s cannot compile: %s", c.path, strings.Join(strings.Fields(err.Error()), " "))
 	}
+	sound.Store(c.path, nil)
 	return nil
 }
 

@@ -89,14 +89,23 @@ func (d *Device) allocate(size int) (*buffer, error) {
 	return d.newBuffer(b.part(0, size), b), nil
 }
 
+var errFreed = errors.New("the array's memory was freed")
+
 // own checks that a buffer is this device's, and fit for use.
 func (d *Device) own(other backend.Buffer) (*buffer, error) {
+	if early, ok := other.(*earlyBuffer); ok {
+		sent, err := early.send()
+		if err != nil {
+			return nil, err
+		}
+		other = sent
+	}
 	b, ok := other.(*buffer)
 	switch {
 	case !ok || b.device != d:
 		return nil, fmt.Errorf("the array is not on this device, %s", d.name)
 	case b.refs.Load() <= 0:
-		return nil, errors.New("the array's memory was freed")
+		return nil, errFreed
 	}
 	if cause := b.spoiled.Load(); cause != nil {
 		return nil, fmt.Errorf("the array was lost to an earlier failure: %w", *cause)

@@ -118,6 +118,10 @@ func (*processor) fill(to span, value byte) error {
 	return nil
 }
 
+func (p *processor) preparer(_ *plan.Plan, times map[plan.Step]int) (preparer, error) {
+	return func(step plan.Step, t *task) error { return p.prepare(step, times[step], t) }, nil
+}
+
 func (p *processor) prepare(step plan.Step, times int, t *task) error {
 	var run func(e *execution, stop func() error) error
 	switch s := step.(type) {

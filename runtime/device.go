@@ -48,7 +48,7 @@ func newDevice(m machine, options Options) *Device {
 	}
 	d.pool = newPool(m, d.name, limit)
 	if g, ok := m.(*gpu); ok {
-		g.releaseIdle = d.pool.trim
+		g.releaseIdle, g.isStrict = d.pool.trim, d.strict
 	}
 	d.progress = options.Progress
 	if options.Profile {
@@ -74,6 +74,9 @@ func (d *Device) Stats() backend.Stats {
 	stats := d.pool.stats()
 	stats.Compiles, stats.Launches = d.machine.compiles(), int(d.launches.Load())
 	stats.CompilerStats, stats.LimitBytes = d.machine.compilerStats(), d.pool.limit
+	if g, ok := d.machine.(*gpu); ok {
+		stats.Baselines = int(g.baselines.Load())
+	}
 	return stats
 }
 
@@ -114,6 +117,14 @@ func (d *Device) Upload(size int, r io.Reader) (backend.Buffer, error) {
 		return nil, err
 	}
 	defer d.leave()
+	b, err := d.upload(size, r)
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (d *Device) upload(size int, r io.Reader) (*buffer, error) {
 	b, err := d.allocate(size)
 	if err != nil {
 		return nil, err
@@ -156,6 +167,7 @@ func (d *Device) Trim() error {
 
 // PrepareExit is for a command that is about to exit, which frees the device sooner than Close would. It kills the
 // compilers that run in the background, once those have had a moment for code that many earlier runs went without.
+// A GPU's compiler is left to finish.
 func (d *Device) PrepareExit(ctx context.Context) {
 	d.machine.finishOverdue(ctx)
 	d.machine.stopCompilers()

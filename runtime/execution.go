@@ -77,6 +77,9 @@ func (p *Program) run(ctx context.Context, inputs []backend.Buffer, numbers []dt
 		return nil, nil, err
 	}
 	defer e.finish()
+	if err := p.optimise(ctx); err != nil {
+		return nil, nil, err
+	}
 	if backend.IsWarming(ctx) {
 		if err := p.warm(ctx); err != nil {
 			return nil, nil, err

@@ -18,7 +18,7 @@ import (
 // A gpu is a GPU as a machine. Its context, compiler and libraries each take tenths of a second to start, so each is
 // started when first needed, and concurrently with the others.
 type gpu struct {
-	*kernelSet[*cuda.Function]
+	*kernelSet[*gpuKernel]
 	name       string
 	vendor     *vendor
 	driver     *cuda.Driver
@@ -27,6 +27,7 @@ type gpu struct {
 	noCompiler error // if not nil, why the GPU can run only the kernels that the cache has
 	target     target.Target
 	tf32       bool
+	isStrict   bool // tests are for the optimised code, so no run has baseline code
 	libraries
 
 	context    lazy[cuda.Context]
@@ -34,6 +35,7 @@ type gpu struct {
 	siding     siding
 	toolkit    toolkit
 	background sync.WaitGroup
+	baselines  atomic.Int64 // for Stats
 
 	warn        func(string)
 	blasWarning sync.Once
@@ -72,11 +74,14 @@ func openGPU(v *vendor, ordinal int, options Options) (*gpu, error) {
 	if err != nil {
 		return nil, advise(err, v.driverAdvice)
 	}
+	var preloading sync.WaitGroup
+	preloading.Go(func() { v.preload(driver) })
 	device, err := driver.Device(ordinal)
+	preloading.Wait()
 	if err != nil {
 		return nil, advise(err, v.gpuAdvice)
 	}
-	g := &gpu{kernelSet: newKernelSet((*cuda.Function).Unload), name: v.device(ordinal), vendor: v, driver: driver, device: device, tf32: options.TF32}
+	g := &gpu{kernelSet: newKernelSet((*gpuKernel).unload), name: v.device(ordinal), vendor: v, driver: driver, device: device, tf32: options.TF32}
 	g.warn, g.releaseIdle = options.Warn, func() {}
 	g.context.make, g.blas.make = g.openContext, g.startBLAS
 	g.siding.stream.make, g.siding.blas.make = func() (*cuda.Stream, error) { return g.live().NewStream() }, g.startBLAS
@@ -169,10 +174,11 @@ func (g *gpu) compilerStats() (s backend.CompilerStats) {
 	return s
 }
 
-// A GPU has nothing to run while it lacks a kernel, so it compiles nothing in the background.
+// finishOverdue lets the kernels that have run on baseline code reach the cache, so that the next run compiles nothing.
+func (g *gpu) finishOverdue(ctx context.Context) { g.compiler.Wait(ctx) }
 
-func (*gpu) finishOverdue(context.Context) {}
-func (*gpu) stopCompilers()                {}
+// stopCompilers does nothing, since nothing can stop NVRTC.
+func (*gpu) stopCompilers() {}
 
 func (g *gpu) err() error {
 	if c := g.live(); c != nil {
@@ -190,6 +196,9 @@ func (g *gpu) sync() error {
 
 func (g *gpu) close() {
 	g.background.Wait()
+	if g.compiler != nil {
+		g.compiler.Wait(context.Background())
+	}
 	c := g.live()
 	if c == nil {
 		return

@@ -13,7 +13,7 @@ import (
 )
 
 var amd = vendor{
-	name: "hip", load: cuda.LoadHIP, dialect: cudac.HIP, equip: (*gpu).equipAMD,
+	name: "hip", load: cuda.LoadHIP, dialect: cudac.HIP, preload: func(*cuda.Driver) {}, equip: (*gpu).equipAMD,
 	driverAdvice: "install ROCm 6.3 or later, or use `conda install -c conda-forge hip-runtime-amd`, or set TDSL_HIP to the path of libamdhip64",
 	gpuAdvice:    "see what rocminfo lists, check HIP_VISIBLE_DEVICES, and that this user may open /dev/kfd",
 	busyAdvice:   "amd-smi shows which processes use it",
@@ -24,7 +24,10 @@ func (g *gpu) equipAMD() (err error) {
 		return fmt.Errorf("%s: %w", g.device.Name, err)
 	}
 	g.libraries = libraries{unbound[cuda.BLASLibrary], unbound[cuda.FFTLibrary], unbound[cuda.SolverLibrary], g.driver.FindRCCL}
-	g.compiler, err = jit.NewHIP(g.driver.HIPRTC(), g.device.Chip, cache.Open())
+	c, err := jit.NewHIP(g.driver.HIPRTC(), g.device.Chip, cache.Open())
+	if err == nil {
+		g.compiler = c
+	}
 	return err
 }
 

@@ -8,8 +8,6 @@ package runtime
 import (
 	"cmp"
 
-	"github.com/tdsl/tdsl/internal/kernel"
-	"github.com/tdsl/tdsl/internal/plan"
 	"github.com/tdsl/tdsl/runtime/cuda"
 )
 
@@ -24,46 +22,6 @@ func (s *siding) close() {
 		blas.Close()
 	}
 	s.stream.value.Load().Destroy()
-}
-
-// Work is counted in the bytes that memory could move in the same time.
-const (
-	longWork        = 1 << 29 // a fifth of a millisecond on an H100
-	launchWork      = 1 << 22
-	productsPerByte = 8
-)
-
-// isLongAndPlain reports whether a plan is worth running aside, and uses no library that is tied to the main stream.
-func isLongAndPlain(p *plan.Plan, times map[plan.Step]int) bool {
-	work := 0.0
-	for step, n := range times {
-		each := float64(launchWork)
-		switch s := step.(type) {
-		case *plan.Launch:
-			each += float64(s.Bytes)
-			s.Kernel.Walk(func(v *kernel.Value) {
-				if v.Kind == kernel.Loop { // whose time has nothing to do with its bytes
-					each = longWork
-				}
-			})
-		case *plan.Product:
-			each += float64(s.Batch*s.M) * float64(s.N) * float64(s.K) / productsPerByte
-		case *plan.Call:
-			if s.Routine.Transforms() || s.Routine.TakesMatrices() {
-				return false
-			}
-			each += float64(p.Buffers[s.Result].Bytes)
-		case *plan.Collective:
-			return false
-		}
-		work += each * float64(n)
-	}
-	plan.Walk(p.Steps, func(step plan.Step) {
-		if loop, ok := step.(*plan.Loop); ok && loop.While {
-			work = longWork
-		}
-	})
-	return work >= longWork
 }
 
 // openSiding gives the second stream if an execution should use it. Without the memory for it, the main one will do.

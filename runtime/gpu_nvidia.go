@@ -14,6 +14,7 @@ import (
 
 var nvidia = vendor{
 	name: "cuda", load: cuda.Load, dialect: cudac.CUDA, equip: (*gpu).equipNVIDIA,
+	preload: func(d *cuda.Driver) { jit.Preload(release(d), cache.Open()) },
 	driverAdvice: "install an NVIDIA driver, release 470 or later (on Ubuntu: sudo ubuntu-drivers install; " +
 		"in a container: docker run --gpus all), or use the device cpu",
 	gpuAdvice:  "see what nvidia-smi lists, and check CUDA_VISIBLE_DEVICES",
@@ -99,7 +100,7 @@ func (g *gpu) clusterBlocks(disk *cache.Disk) (int, error) {
 		return int(answer[0]), nil
 	}
 	g.startContext()
-	probe, err := g.compile(`extern "C" __global__ void cluster_probe(int* x) { *x = 0; }`, "cluster_probe")
+	probe, err := g.load(g.compiler.Written(`extern "C" __global__ void cluster_probe(int* x) { *x = 0; }`, "cluster_probe"), 0)
 	if err != nil {
 		return 0, err
 	}

@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 
@@ -11,40 +10,23 @@ import (
 	"github.com/tdsl/tdsl/runtime/cuda"
 )
 
-func (g *gpu) prepare(step plan.Step, _ int, t *task) error {
+func (g *gpu) preparer(p *plan.Plan, times map[plan.Step]int) (preparer, error) {
 	g.startContext()
-	switch s := step.(type) {
-	case *plan.Launch:
-		return g.prepareLaunch(s, t)
-	case *plan.Copy:
-		prepareCopy(s, t)
-	case *plan.Product:
-		return g.prepareProduct(s, t)
-	case *plan.Call:
-		return g.prepareCall(s, t)
-	default:
-		return fmt.Errorf("internal error: a GPU cannot run a %T", step)
-	}
-	return nil
-}
-
-// compile turns source into a loaded kernel. It needs the context only at the end.
-func (g *gpu) compile(source, entry string) (function *cuda.Function, err error) {
-	var unavailable error // is no fault of the kernel's, and no reason to compile it again
-	err = g.compiler.Compile(source, func(image []byte) error {
-		var c *cuda.Context
-		if c, unavailable = g.context.get(); unavailable != nil {
+	kernels, err := g.startBatch(p, times)
+	return func(step plan.Step, t *task) error {
+		switch s := step.(type) {
+		case *plan.Launch:
+			return g.prepareLaunch(s, kernels, t)
+		case *plan.Copy:
+			prepareCopy(s, t)
 			return nil
+		case *plan.Product:
+			return g.prepareProduct(s, t)
+		case *plan.Call:
+			return g.prepareCall(s, t)
 		}
-		return g.withRoom(func() (err error) {
-			function, err = c.Load(image, entry)
-			return err
-		})
-	})
-	if err != nil && g.err() == nil {
-		err = fmt.Errorf("kernel %s: %w", entry, err)
-	}
-	return function, cmp.Or(unavailable, err)
+		return fmt.Errorf("internal error: a GPU cannot run a %T", step)
+	}, err
 }
 
 func (g *gpu) checkGrid(name string, blocks, threads int) error {
@@ -54,26 +36,25 @@ func (g *gpu) checkGrid(name string, blocks, threads int) error {
 	return nil
 }
 
-func (g *gpu) prepareLaunch(s *plan.Launch, t *task) error {
-	k := s.Kernel
-	grid := k.Geometry(s.Domain)
-	if err := g.checkGrid(k.Name, grid.Blocks, grid.Threads); err != nil {
+func (g *gpu) prepareLaunch(s *plan.Launch, from *batch, t *task) error {
+	grid := s.Kernel.Geometry(s.Domain)
+	if err := g.checkGrid(s.Kernel.Name, grid.Blocks, grid.Threads); err != nil {
 		return err
 	}
-	function, err := g.hold(t, k.Key(), func() (*cuda.Function, error) {
-		function, err := g.compile(g.source(k), k.Name)
-		if err == nil && grid.SharedBytes > 0 {
-			err = function.AllowShared(grid.SharedBytes)
-		}
-		return function, err
-	})
+	k, err := from.take(t, s.Kernel, grid.SharedBytes)
 	t.bind = func(e *execution) func() error {
 		scalars := make([]*dtype.Bits, len(s.Scalars))
 		for i, scalar := range s.Scalars {
 			scalars[i] = e.scalar(scalar)
 		}
-		launch := function.Prepare(grid.Blocks, grid.Threads, grid.SharedBytes, len(s.Buffers)+len(scalars))
+		var (
+			function *cuda.Function
+			launch   *cuda.Launch
+		)
 		return func() error {
+			if best := k.function(); best != function {
+				function, launch = best, best.Prepare(grid.Blocks, grid.Threads, grid.SharedBytes, len(s.Buffers)+len(scalars))
+			}
 			for i, id := range s.Buffers {
 				launch.Args[i] = uint64(e.spans[id].address)
 			}
@@ -104,7 +85,7 @@ func prepareCopy(s *plan.Copy, t *task) {
 }
 
 func (g *gpu) prepareRecipe(recipe library.Recipe, t *task) error {
-	functions := make([]*cuda.Function, len(recipe.Launches))
+	kernels := make([]*gpuKernel, len(recipe.Launches))
 	parts := make([]task, len(recipe.Launches))
 	var jobs []func() error
 	for i, l := range recipe.Launches {
@@ -112,8 +93,8 @@ func (g *gpu) prepareRecipe(recipe library.Recipe, t *task) error {
 			if err := g.checkGrid(l.Entry, l.Blocks, l.Threads); err != nil {
 				return err
 			}
-			functions[i], err = g.hold(&parts[i], l.Entry+"\n"+l.Source, func() (*cuda.Function, error) {
-				return g.compile(g.vendor.dialect.Adapt(l.Source), l.Entry)
+			kernels[i], err = g.hold(&parts[i], l.Entry+"\n"+l.Source, func() (*gpuKernel, error) {
+				return g.newKernel(g.compiler.Written(g.vendor.dialect.Adapt(l.Source), l.Entry), 0)
 			})
 			return err
 		})
@@ -124,9 +105,9 @@ func (g *gpu) prepareRecipe(recipe library.Recipe, t *task) error {
 	}
 	t.scratchBytes, t.launches = recipe.Scratch, len(recipe.Launches)
 	t.bind = func(e *execution) func() error {
-		actions := make([]action, len(functions))
-		for i, function := range functions {
-			actions[i].run = g.bindLibraryLaunch(e, recipe.Launches[i], function)
+		actions := make([]action, len(kernels))
+		for i, k := range kernels {
+			actions[i].run = g.bindLibraryLaunch(e, recipe.Launches[i], k.function())
 		}
 		return func() error { return e.runAll(actions) }
 	}

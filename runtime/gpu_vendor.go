@@ -1,9 +1,12 @@
 package runtime
 
 import (
+	"context"
 	"fmt"
 	"time"
 
+	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/jit"
 	"github.com/tdsl/tdsl/jit/cudac"
 	"github.com/tdsl/tdsl/runtime/cuda"
 )
@@ -13,6 +16,8 @@ type vendor struct {
 	name    string // of its devices, before any colon
 	load    func() (*cuda.Driver, error)
 	dialect *cudac.Dialect
+	// preload does, while the driver starts, what equip would have to wait for.
+	preload func(*cuda.Driver)
 	// equip gives a GPU its compiler, its target and its libraries.
 	equip func(*gpu) error
 
@@ -33,9 +38,13 @@ func (v *vendor) count() int {
 	return count
 }
 
-// A compiler makes the images of kernels, or finds them on disk.
+// A compiler makes the images of kernels, or finds them on disk: see jit.Images.
 type compiler interface {
-	Compile(source string, load func(image []byte) error) error
+	Generated(*kernel.Kernel) *jit.Build
+	Written(source, entry string) *jit.Build
+	Start([]*jit.Build)
+	StartWithBaselines([]*jit.Build)
+	Wait(context.Context)
 	Stats() (cacheHits int, compileTime time.Duration)
 }
 

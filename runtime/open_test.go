@@ -159,10 +159,11 @@ func TestNVRTCThatWillNotDoIsPassedOver(t *testing.T) {
 func TestGPUNewerThanNVRTC(t *testing.T) {
 	emulate(t, emulator.Config{Driver: 12020, NVRTC: 11040, Arch: 90}, func(t *testing.T) {
 		t.Setenv("TDSL_CACHE", t.TempDir())
-		testSteps(t)
 		require.False(t, open(t, Options{}).Target().HasClusters())
+		trials := emulator.Calls("nvrtcGetCUBIN")
+		testSteps(t)
 		require.NotZero(t, emulator.Calls("nvrtcGetPTX"))
-		require.Zero(t, emulator.Calls("nvrtcGetCUBIN"))
+		require.Equal(t, trials, emulator.Calls("nvrtcGetCUBIN"))
 	})
 }
 
@@ -198,7 +199,7 @@ func TestWarmCacheStartsNothing(t *testing.T) {
 	emulate(t, emulator.Config{}, func(t *testing.T) {
 		folder := t.TempDir()
 		t.Setenv("TDSL_CACHE", folder)
-		use := func() (loads int) {
+		loadsNVRTC := func() bool {
 			before := emulator.Calls("nvrtcVersion")
 			d := open(t, Options{})
 			got, err := evaluate(t.Context(), load(t, d, scaling(d, 1)), numbers(2, 3), 4)
@@ -206,10 +207,10 @@ func TestWarmCacheStartsNothing(t *testing.T) {
 			require.Equal(t, []int32{11}, got)
 			require.Equal(t, 1, d.Stats().Compiles)
 			require.NoError(t, d.Close())
-			return emulator.Calls("nvrtcVersion") - before
+			return emulator.Calls("nvrtcVersion") > before
 		}
-		require.Equal(t, 1, use())
-		require.Equal(t, 0, use())
+		require.True(t, loadsNVRTC())
+		require.False(t, loadsNVRTC())
 
 		contexts := emulator.Calls("cuDevicePrimaryCtxRetain")
 		require.NoError(t, open(t, Options{}).Close())
@@ -217,15 +218,15 @@ func TestWarmCacheStartsNothing(t *testing.T) {
 		require.Zero(t, emulator.Calls("cublasCreate_v2"))
 
 		emulator.Fail("cuModuleLoadData", 200, 0, 1) // the driver calls the stored image invalid
-		require.Equal(t, 1, use())
+		require.True(t, loadsNVRTC())
 
 		entries, _ := filepath.Glob(filepath.Join(folder, "*", "*"))
 		require.Len(t, entries, 3, "the search, the NVRTC in use and the kernel")
 		for _, entry := range entries {
 			require.NoError(t, os.Truncate(entry, 40))
 		}
-		require.Equal(t, 1, use())
-		require.Equal(t, 0, use())
+		require.True(t, loadsNVRTC())
+		require.False(t, loadsNVRTC())
 	})
 }
 
@@ -260,10 +261,9 @@ func TestLaunchWithDynamicSharedMemory(t *testing.T) {
 	emulate(t, emulator.Config{}, func(t *testing.T) {
 		g := open(t, Options{}).machine.(*gpu)
 		size := g.target.DynamicSharedBytes
-		f, err := g.compile(`extern "C" __global__ void last(int size) { dynamic_shared()[size - 1] = 1; }`, "last")
+		f, err := g.load(g.compiler.Written(`extern "C" __global__ void last(int size) { dynamic_shared()[size - 1] = 1; }`, "last"), size)
 		require.NoError(t, err)
 		defer f.Unload()
-		require.NoError(t, f.AllowShared(size))
 		launch := f.Prepare(2, 1, size, 1)
 		launch.Args[0] = uint64(size)
 		require.NoError(t, g.enqueue(func(s *cuda.Stream) error { return s.Launch(launch) }))
@@ -282,7 +282,8 @@ func TestAFilledCacheStandsInForNVRTC(t *testing.T) {
 		require.Equal(t, filler.Target(), d.Target())
 		load(t, d, scaling(d, 2))
 		require.Equal(t, backend.CompilerStats{CacheHits: 1}, d.Stats().CompilerStats)
-		_, err := d.machine.(*gpu).compile(`extern "C" __global__ void other() {}`, "other")
+		g := d.machine.(*gpu)
+		_, err := g.load(g.compiler.Written(`extern "C" __global__ void other() {}`, "other"), 0)
 		require.ErrorContains(t, err, "is not in the cache")
 		require.ErrorContains(t, err, "pip install")
 

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tdsl/tdsl/internal/backend"
 	"github.com/tdsl/tdsl/internal/plan"
 	"github.com/tdsl/tdsl/internal/target"
 	"github.com/tdsl/tdsl/jit/cache"
@@ -29,6 +30,8 @@ type Program struct {
 	hasLoop      bool
 	isLong       bool // a GPU may run it aside
 
+	hasRun, isOptimised atomic.Bool
+
 	mu      sync.Mutex
 	idle    []*execution
 	running int
@@ -45,6 +48,8 @@ type task struct {
 	held         []func() // each releases one of the kernels that the task uses
 	// warm, if the task may get faster code later, asks for that now. It gives a channel to wait on, or nil.
 	warm func() <-chan struct{}
+	// optimise, if the task has only a GPU's baseline code, waits for its optimised code and loads that.
+	optimise func(context.Context) error
 }
 
 func (t *task) release() {
@@ -66,15 +71,19 @@ func (d *Device) Load(p *plan.Plan) (*Program, error) {
 	program.hasLoop = slices.ContainsFunc(p.Steps, func(s plan.Step) bool { _, is := s.(*plan.Loop); return is })
 	times := map[plan.Step]int{}
 	countRuns(p.Steps, 1, times)
+	prepare, err := d.machine.preparer(p, times)
+	if err != nil {
+		return nil, err
+	}
 	var jobs []func() error
-	for step, n := range times {
+	for step := range times {
 		t := &task{launches: 1}
 		program.tasks[step] = t
 		jobs = append(jobs, func() error {
 			if collective, ok := step.(*plan.Collective); ok {
 				return d.link.prepare(collective, t)
 			}
-			return d.machine.prepare(step, n, t)
+			return prepare(step, t)
 		})
 	}
 	if err := inParallel(jobs); err != nil {
@@ -132,6 +141,23 @@ func (p *Program) warm(ctx context.Context) error {
 	if p.device.closed.Load() { // which ends every wait
 		return ErrClosed
 	}
+	return nil
+}
+
+// optimise is called before each run. It leaves baseline code to the first alone, since a GPU could otherwise be queued
+// any amount of slow work while the compiler finishes.
+func (p *Program) optimise(ctx context.Context) error {
+	if p.isOptimised.Load() || !p.hasRun.Swap(true) && !backend.IsWarming(ctx) {
+		return nil
+	}
+	for _, t := range p.tasks {
+		if t.optimise != nil {
+			if err := t.optimise(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	p.isOptimised.Store(true)
 	return nil
 }
 

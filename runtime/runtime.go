@@ -63,8 +63,8 @@ type machine interface {
 	fill(to span, value byte) error
 	sync() error
 
-	// prepare compiles a step, other than a Loop, that each run carries out some number of times.
-	prepare(step plan.Step, times int, t *task) error
+	// preparer sets about a plan, given how many times a run carries out each step that is not a Loop.
+	preparer(p *plan.Plan, times map[plan.Step]int) (preparer, error)
 	// loop gives the function that runs a Loop in an execution.
 	loop(e *execution, step *plan.Loop, body []action) func() error
 	// run carries out an execution's actions.
@@ -79,6 +79,9 @@ type machine interface {
 	stopCompilers()
 	close()
 }
+
+// A preparer compiles one of a plan's steps. It is called for several at once.
+type preparer func(plan.Step, *task) error
 
 type description struct {
 	name, hardware string

@@ -1,15 +1,19 @@
 package tests
 
 import (
+	"bytes"
 	"context"
+	"debug/elf"
 	"fmt"
 	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tdsl/tdsl/fuse"
@@ -83,6 +87,47 @@ func TestKernelsCompile(t *testing.T) {
 	}, 11, allCases(t)...)
 }
 
+// A kernel's speed must not depend on which others it was compiled with.
+func TestAUnitGivesEachKernelTheCodeThatItGetsAlone(t *testing.T) {
+	all := toolchains(t)
+	c := all[len(all)-1]
+	var sources []string
+	for _, build := range schedulePrograms(7) {
+		if len(sources) >= programs/8+16 {
+			break
+		}
+		job, _ := load(t, reference.New(), build())
+		for _, source := range c.sources(t, c.planner(), job) {
+			if !slices.Contains(sources, source) {
+				sources = append(sources, source)
+			}
+		}
+	}
+	code := func(sources ...string) map[string][]byte {
+		image, err := c.build(cudac.Join(sources...))
+		require.NoError(t, err)
+		file, err := elf.NewFile(bytes.NewReader(image))
+		require.NoError(t, err)
+		kernels := map[string][]byte{}
+		for _, section := range file.Sections {
+			if strings.HasPrefix(section.Name, ".text.") {
+				kernels[section.Name], err = section.Data()
+				require.NoError(t, err)
+			}
+		}
+		require.Len(t, kernels, len(sources))
+		return kernels
+	}
+	for unit := range slices.Chunk(sources, 8) {
+		together := code(unit...)
+		for _, source := range unit {
+			for name, alone := range code(source) {
+				assert.True(t, bytes.Equal(alone, together[name]), "%s has %d bytes alone, and %d in a unit", name, len(alone), len(together[name]))
+			}
+		}
+	}
+}
+
 func TestWarpgroupInstructionsCompile(t *testing.T) {
 	const source = `#ifndef __CUDA_ARCH_FEAT_SM90_ALL
 #error not sm_90a
@@ -137,7 +182,7 @@ func (c toolchain) sources(t *testing.T, planner *fuse.Planner, job backend.Job)
 	require.NoError(t, plan.VerifyKernels(p, c.target))
 	plan.Walk(p.Steps, func(step plan.Step) {
 		if launch, ok := step.(*plan.Launch); ok {
-			sources = append(sources, c.dialect.Source(launch.Kernel))
+			sources = append(sources, c.dialect.Source(launch.Kernel.Anonymous()))
 		}
 	})
 	return sources
@@ -149,7 +194,7 @@ func (c toolchain) compile(t *testing.T, planner *fuse.Planner, job backend.Job)
 			continue
 		}
 		if _, done := c.compiled.LoadOrStore(source, true); !done {
-			_, err := c.build(source)
+			_, err := c.build(cudac.Join(source))
 			require.NoError(t, err, "%s:\n%s", c.name, source)
 		}
 	}

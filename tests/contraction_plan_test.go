@@ -34,6 +34,7 @@ func (noMemory) Shared() bool { return false }
 func (planOnly) Stats() backend.Stats { return backend.Stats{} }
 
 func (planOnly) Upload(size int, _ io.Reader) (backend.Buffer, error) { return noMemory(size), nil }
+func (planOnly) Constant(data []byte) (backend.Buffer, error)         { return noMemory(len(data)), nil }
 
 func (planOnly) Run(_ context.Context, job backend.Job) (results []backend.Buffer, _ error) {
 	for _, n := range job.Outputs {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/tdsl/tdsl/internal/graph"
 	"github.com/tdsl/tdsl/jit/cpu"
 	"github.com/tdsl/tdsl/runtime"
+	"github.com/tdsl/tdsl/tests/emulator"
 	"github.com/tdsl/tdsl/tests/generate"
 	"github.com/tdsl/tdsl/tests/oracle"
 	"github.com/tdsl/tdsl/tests/tier"
@@ -107,6 +109,32 @@ func TestRunsRepeatBitForBit(t *testing.T) {
 		p := generate.Recipes(^salt, largest).Draw(t, "recipe").Build(generate.First)
 		holdBits(t, p, new(tally).hold(t, e, p), execute(t, e, p))
 	})
+}
+
+// On a GPU a plan's first run may have baseline code, which strict mode would keep from it, and its second never has.
+func TestBaselineCodeGivesTheSameBits(t *testing.T) {
+	if !strings.HasPrefix(device, "cuda") || emulator.Active() {
+		t.Skip("needs a GPU, and TDSL_DEVICE=cuda")
+	}
+	t.Setenv("TDSL_STRICT", "0")
+	t.Setenv("TDSL_CACHE", t.TempDir())
+	t.Setenv("CUDA_CACHE_DISABLE", "1")
+	e := open(t, runtime.Options{Deterministic: true})
+	compare := func(t require.TestingT, p generate.Program) { holdBits(t, p, execute(t, e, p), execute(t, e, p)) }
+	inShards(t, shards, func(t *rapid.T, salt uint64) {
+		compare(t, generate.Recipes(salt<<16, largest).Draw(t, "recipe").Build(generate.First))
+	})
+	t.Run("idiom", func(t *testing.T) {
+		for name, build := range schedulePrograms(7) {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				compare(t, build())
+			})
+		}
+	})
+	stats := e.Stats()
+	t.Logf("%d of %d kernels had baseline code", stats.Baselines, stats.Compiles)
+	require.NotZero(t, stats.Baselines, "baseline code needs NVRTC 13 and three cores")
 }
 
 // TestCPUExecutorsAgree matters because a kernel moves from one to the other when it has done enough work.

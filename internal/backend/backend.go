@@ -14,6 +14,8 @@ import (
 type Backend interface {
 	// Upload makes a buffer of the next size bytes of r.
 	Upload(size int, r io.Reader) (Buffer, error)
+	// Constant makes a buffer of data that will never change. The upload may be put off until the buffer is used.
+	Constant(data []byte) (Buffer, error)
 	// Download writes all of a buffer to w, once the work that fills it is done.
 	Download(b Buffer, w io.Writer) error
 	// Run computes a job, and returns one buffer for each output, dense and row-major. The work may still be in flight.
@@ -75,6 +77,7 @@ type Stats struct {
 	Compiles, Launches, SystemAllocs    int
 	LiveBytes, PeakBytes, ReservedBytes int
 	LimitBytes                          int // the most that may be reserved, or 0 for no limit
+	Baselines                           int // of the Compiles, those that a GPU first loaded as baseline code
 	CompilerStats
 }
 

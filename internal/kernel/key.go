@@ -1,8 +1,10 @@
 package kernel
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tdsl/tdsl/internal/dtype"
@@ -55,4 +57,15 @@ func (k *Kernel) Key() string {
 		list(phase.Sweep)
 	}
 	return string(key)
+}
+
+// Anonymous returns a copy of the kernel whose names follow from its key, and whose own name no other kernel has.
+func (k *Kernel) Anonymous() *Kernel {
+	anonymous := *k
+	anonymous.Name = fmt.Sprintf("%s_%.6x", k.Name, sha256.Sum256([]byte(k.Key())))
+	anonymous.Buffers = slices.Clone(k.Buffers)
+	for i := range anonymous.Buffers {
+		anonymous.Buffers[i].Name = fmt.Sprint("b", i)
+	}
+	return &anonymous
 }

@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"sync"
@@ -76,6 +77,10 @@ func (h *host) Upload(size int, r io.Reader) (backend.Buffer, error) {
 		return nil, err
 	}
 	return h.hold(data), nil
+}
+
+func (h *host) Constant(data []byte) (backend.Buffer, error) {
+	return h.Upload(len(data), bytes.NewReader(data))
 }
 
 func (h *host) Download(b backend.Buffer, w io.Writer) error {

@@ -84,6 +84,18 @@ func (d *Disk) Get(key Key) (data []byte, ok bool) {
 	return entry[:end:end], true
 }
 
+// IsAbsent reports whether nothing has ever been stored, or the folder cannot be used.
+func (d *Disk) IsAbsent() bool { return d.trusted() != nil }
+
+// Has reports whether there is an entry for key, without reading it. Get may still find it damaged.
+func (d *Disk) Has(key Key) bool {
+	if d.IsAbsent() {
+		return false
+	}
+	_, err := os.Lstat(d.path(key))
+	return err == nil
+}
+
 // Path is Get for a shared library: it checks the entry and returns a file that holds the data, and then a checksum
 // that a loader ignores. Another process may remove the file at any time, which the caller must take for a miss.
 func (d *Disk) Path(key Key) (path string, ok bool) {

@@ -35,6 +35,13 @@ func NewMemory[V any](limit int, discard func(V)) *Memory[V] {
 	return &Memory[V]{limit: limit, discard: discard, entries: map[Key]*Entry[V]{}}
 }
 
+// Has reports whether the value for key is there, or is being built.
+func (m *Memory[V]) Has(key Key) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.entries[key] != nil
+}
+
 // Acquire returns the entry for key, which the caller must Release. If there is none it calls build, holding no lock.
 // A failure goes to everyone who waited for that build, and is then forgotten.
 func (m *Memory[V]) Acquire(key Key, build func() (V, error)) (*Entry[V], error) {

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	diskLimit = 512 << 20 // some 30,000 kernels
+	diskLimit = 512 << 20 // some 10,000 kernels
 	trimEvery = 64        // one Put in this many looks at the total
 
 	entrySuffix   = ".bin"

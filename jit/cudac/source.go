@@ -31,6 +31,8 @@ func (d *Dialect) Source(k *kernel.Kernel) string {
 	return d.all().before(g.String())
 }
 
+const entryPrefix = `extern "C" __global__ void`
+
 type generator struct {
 	writer
 	kernel.Schedule
@@ -65,7 +67,7 @@ func (g *generator) signature(threads, minBlocks int) string {
 	if g.Cluster > 1 {
 		attributes += fmt.Sprintf(" __cluster_dims__(%d, 1, 1)", g.Cluster)
 	}
-	return fmt.Sprintf("extern \"C\" __global__ void %s %s(\n    %s)", attributes, g.k.Name, strings.Join(params, ",\n    "))
+	return fmt.Sprintf("%s %s %s(\n    %s)", entryPrefix, attributes, g.k.Name, strings.Join(params, ",\n    "))
 }
 
 // buffer names a pointer. The underscore keeps a user's variable clear of keywords and of the generator's own names.

@@ -131,7 +131,8 @@ type timer struct {
 func bench(c *Call) value.Value {
 	t := &timer{subject: newSubject(c)}
 	defer t.trial.Discard()
-	first := t.warm()
+	first := t.batch(1)
+	t.warm()
 	calls := int(max(1, min(batchCalls, batchTime.Seconds()/min(t.batch(1), t.batch(1)))))
 	if c.env.Store.Token() != t.token { // the function has collectives, so every rank must call it equally often
 		t.rewind()
@@ -146,12 +147,12 @@ func bench(c *Call) value.Value {
 	return value.NewRecord(map[string]value.Value{"first": first, "seconds": seconds[batches/2], "result": t.result})
 }
 
-// warm times a first call, which waits for the fastest code.
-func (t *timer) warm() float64 {
+// warm makes a call that waits for the fastest code.
+func (t *timer) warm() {
 	s, ctx := t.env.Store, t.env.Store.Context
 	s.Context = backend.Warming(ctx)
 	defer func() { s.Context = ctx }()
-	return t.batch(1)
+	t.batch(1)
 }
 
 // batch gives the seconds that each of some calls takes, with the device synchronised after the last.

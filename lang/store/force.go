@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -198,7 +197,7 @@ func (s *Store) upload(n *graph.Node) {
 		value.Failf("this array has been freed: no variable held it")
 	}
 	value.Check(e.spoiled)
-	buffer, err := s.backend.Upload(n.Bytes(), bytes.NewReader(e.constant.Data))
+	buffer, err := s.backend.Constant(e.constant.Data)
 	value.Check(err)
 	if s.fill(e, buffer); n.Bytes() > smallBytes {
 		e.constant = nil

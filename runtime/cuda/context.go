@@ -184,6 +184,18 @@ func (f *Function) AllowShared(bytes int) error {
 	return f.context.do(cuFuncSetAttribute, f.handle, maxDynamicSharedBytes, uintptr(bytes))
 }
 
+// FitsStack reports whether the kernel is known to run in the stack that a context starts with. For one that needs more, the
+// driver enlarges the stack of every thread that the GPU could hold, and keeps those hundreds of megabytes.
+func (f *Function) FitsStack() bool {
+	const (
+		localBytes   = 3 // the attribute
+		initialStack = 1024
+	)
+	var bytes int32
+	return f.context.driver.has(frames) &&
+		f.context.do(cuFuncGetAttribute, uintptr(unsafe.Pointer(&bytes)), localBytes, f.handle) == nil && bytes <= initialStack
+}
+
 // launchConfig is CUlaunchConfig.
 type launchConfig struct {
 	_                  structs.HostLayout

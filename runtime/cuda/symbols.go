@@ -55,6 +55,7 @@ const (
 	cuModuleLoadData
 	cuModuleUnload
 	cuModuleGetFunction
+	cuFuncGetAttribute
 	cuFuncSetAttribute
 	cuLaunchKernel
 	cuOccupancyMaxPotentialClusterSize
@@ -80,6 +81,7 @@ const (
 	oldTimer
 	newTimer
 	sharedOptIn // a kernel must ask before its blocks can have all the shared memory
+	frames      // the driver tells how much stack a kernel needs
 	properties  // HIP's description of a device
 	featureCount
 )
@@ -140,6 +142,7 @@ var symbols = [symbolCount]struct {
 	cuModuleLoadData:    {name: "cuModuleLoadData"},
 	cuModuleUnload:      {name: "cuModuleUnload"},
 	cuModuleGetFunction: {name: "cuModuleGetFunction"},
+	cuFuncGetAttribute:  {name: "cuFuncGetAttribute", feature: frames},
 	cuFuncSetAttribute:  {name: "cuFuncSetAttribute", feature: sharedOptIn},
 	cuLaunchKernel:      {name: "cuLaunchKernel"},
 

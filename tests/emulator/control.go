@@ -21,6 +21,12 @@ func Calls(function string) int { return controls().calls(function) }
 // Mistakes counts the calls that were refused as misuse. It shows those whose errors the caller ignored.
 func Mistakes() int { return controls().mistakes() }
 
+// HoldOptimiser makes NVRTC wait before any compile with full optimisation, until the function that it gives is called.
+func HoldOptimiser() (release func()) {
+	controls().holdOptimiser(true)
+	return func() { controls().holdOptimiser(false) }
+}
+
 var resources = []string{
 	"contexts", "streams", "events", "allocations", "bytes", "pinned allocations", "pools", "modules",
 	"graphs", "graph executables", "programs", "cuBLAS handles", "pushed contexts", "other contexts", "address ranges", "segments",
@@ -39,7 +45,8 @@ func Live() map[string]int {
 }
 
 type controlFunctions struct {
-	fail        func(function string, code int32, skip, count int)
-	calls, live func(name string) int
-	mistakes    func() int
+	fail          func(function string, code int32, skip, count int)
+	calls, live   func(name string) int
+	mistakes      func() int
+	holdOptimiser func(bool)
 }

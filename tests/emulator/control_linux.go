@@ -19,5 +19,6 @@ var controls = sync.OnceValue(func() (c controlFunctions) {
 	purego.RegisterLibFunc(&c.calls, library, "emulator_calls")
 	purego.RegisterLibFunc(&c.live, library, "emulator_live")
 	purego.RegisterLibFunc(&c.mistakes, library, "emulator_mistakes")
+	purego.RegisterLibFunc(&c.holdOptimiser, library, "emulator_hold_optimiser")
 	return c
 })

@@ -42,6 +42,7 @@ func (r *recorder) Run(_ context.Context, job backend.Job) ([]backend.Buffer, er
 }
 
 func (*recorder) Upload(size int, _ io.Reader) (backend.Buffer, error) { return nothing(size), nil }
+func (*recorder) Constant(data []byte) (backend.Buffer, error)         { return nothing(len(data)), nil }
 func (*recorder) Sync() error                                          { return nil }
 func (*recorder) Stats() backend.Stats                                 { return backend.Stats{} }
 

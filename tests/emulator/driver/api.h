@@ -31,8 +31,8 @@ inline const unsigned largest_cluster = std::min<long>(setting("EMULATED_CLUSTER
 inline const int gpu_count = setting("EMULATED_GPUS", 1);
 inline const size_t memory_size = setting("EMULATED_MEMORY", 8l << 30);
 
-// What the compiler gives in place of machine code is a line of text: this mark, "cubin", "ptx" or AMD's chip, the
-// architecture, the compiler's version, and the path of a shared library.
+// What the compiler gives in place of machine code is text: this mark, "cubin", "ptx" or AMD's chip, the
+// architecture, the compiler's version, and the paths of shared libraries, each with a newline.
 constexpr char image_mark[] = "\177ELF-emulated";
 
 // A Refusal ends a call. One that has a reason is the caller's mistake, and is reported on standard error.

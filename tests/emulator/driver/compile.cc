@@ -100,21 +100,35 @@ bool run(const string& command, string& output) {
   return pclose(pipe) == 0;
 }
 
-}  // namespace
-
-Compiled compile(const string& source, const string& name, const string& macros) {
+Compiled compile_part(const string& source, const string& name, const string& macros) {
   static const string folder = home();
   static std::atomic<int> drafts;
   string stem = folder + "/kernels/" + digest(macros + source);
-  Compiled compiled = {stem + ".so", ""};
-  if (access(compiled.library.c_str(), R_OK) == 0) return compiled;
+  string library = stem + ".so";
+  Compiled compiled = {library + "\n", ""};
+  if (access(library.c_str(), R_OK) == 0) return compiled;
 
   string draft = stem + "." + std::to_string(getpid()) + "." + std::to_string(drafts++), text = draft + ".cu";
   string command = string("g++ ") + flags + macros + " -include " + quoted(folder + "/shim/shim.h") + " -o " + quoted(draft) + " " + quoted(text);
   if (!write_file(text, "#line 1 \"" + name + "\"\n" + source + entries(source))) {
     return {"", "cannot write " + text};
   }
-  if (!run(command, compiled.log) || rename(draft.c_str(), compiled.library.c_str()) != 0) compiled.library.clear();
+  if (!run(command, compiled.log) || rename(draft.c_str(), library.c_str()) != 0) compiled.libraries.clear();
   rename(text.c_str(), (stem + ".cu").c_str());  // kept, since faults name its lines
   return compiled;
+}
+
+}  // namespace
+
+Compiled compile(const string& source, const string& name, const string& macros) {
+  Compiled all;
+  size_t start = 0;
+  do {
+    size_t end = std::min(source.find("#line 1\n", start + 1), source.size());
+    Compiled part = compile_part(source.substr(start, end - start), name, macros);
+    if (part.libraries.empty()) return part;
+    all.libraries += part.libraries;
+    start = end;
+  } while (start < source.size());
+  return all;
 }

@@ -14,8 +14,7 @@ constexpr size_t max_parameter_bytes = 4096;
 constexpr size_t module_bytes = 64 << 10;  // the free memory that loading a module needs
 
 struct Module {
-  void* library;  // null once it is unloaded
-  Kernel common;  // what its kernels have in common
+  std::vector<void*> libraries;  // none once it is unloaded
 };
 
 struct Function {
@@ -28,7 +27,7 @@ struct Function {
 Table<Module> modules("modules");
 Table<Function> functions("functions");
 
-// Checks that this device could run an image, and gives the path of its library.
+// Checks that this device could run an image, and gives the paths of its libraries.
 const char* accept(const char* image) {
   char form[8];
   int arch, version, length = 0;
@@ -100,7 +99,7 @@ void check_shape(const emulated::Entry& entry, uint3 grid, uint3 block) {
 }
 
 Error run(const Function& function, uint3 grid, uint3 block, size_t dynamic_bytes, std::vector<char>& parameters) {
-  if (!function.module->library) {
+  if (function.module->libraries.empty()) {
     fprintf(stderr, "emulator: kernel %s runs after its module was unloaded\n", function.name.c_str());
     return IllegalInstruction;
   }
@@ -117,14 +116,18 @@ Error run(const Function& function, uint3 grid, uint3 block, size_t dynamic_byte
 SINCE(0) cuModuleLoadData(Handle* module, const char* image) {
   return call(__func__, Context, [&] {
     forbid_during_capture();
-    const char* path = accept(image);
+    const char* paths = accept(image);
     require(free_memory() >= module_bytes, OutOfMemory);
     offer_symbols();
-    void* library = dlopen(path, RTLD_NOW);
-    if (!library) require(false, InvalidImage, dlerror());
-    Kernel common = measure(library);
-    require(common.shared_bytes <= max_shared_bytes, InvalidImage, "the kernel has too much static shared memory");
-    *module = modules.add({library, common});
+    Module loaded;
+    for (const char* end; (end = strchr(paths, '\n')); paths = end + 1) {
+      void* library = dlopen(std::string(paths, end).c_str(), RTLD_NOW);
+      if (!library) require(false, InvalidImage, dlerror());
+      require(measure(library).shared_bytes <= max_shared_bytes, InvalidImage, "the kernel has too much static shared memory");
+      loaded.libraries.push_back(library);
+    }
+    require(!loaded.libraries.empty(), InvalidImage, "the image is damaged");
+    *module = modules.add(loaded);
   });
 }
 
@@ -132,19 +135,32 @@ SINCE(0) cuModuleUnload(Handle handle) {
   return call(__func__, Context, [&] {
     auto module = modules[handle];
     finish_all_streams();
-    dlclose(module->library);
-    module->library = nullptr;
+    for (void* library : module->libraries) dlclose(library);
+    module->libraries.clear();
     modules.remove(handle);
   });
 }
 
 SINCE(0) cuModuleGetFunction(Handle* function, Handle module, const char* name) {
   return call(__func__, Context, [&] {
-    Kernel kernel = modules[module]->common;
-    kernel.entry = static_cast<emulated::Entry*>(dlsym(modules[module]->library, ("emulated_entry_" + std::string(name)).c_str()));
+    Kernel kernel = {};
+    for (void* library : modules[module]->libraries) {
+      if (void* entry = dlsym(library, ("emulated_entry_" + std::string(name)).c_str())) {
+        kernel = measure(library);
+        kernel.entry = static_cast<emulated::Entry*>(entry);
+      }
+    }
     require(kernel.entry, NotFound, "the module has no such kernel");
     require(parameter_bytes(*kernel.entry) <= max_parameter_bytes, InvalidImage, "the kernel's parameters exceed 4096 bytes");
     *function = functions.add({modules[module], name, kernel, max_shared_bytes - kernel.shared_bytes});
+  });
+}
+
+SINCE(0) cuFuncGetAttribute(int* value, int attribute, Handle handle) {
+  return call(__func__, Context, [&] {
+    functions[handle];
+    require(attribute == 3, NotSupported, "the emulator tells only the size of a kernel's stack");
+    *value = setting("EMULATED_STACK", 0);
   });
 }
 
@@ -179,7 +195,7 @@ SINCE(0) cuLaunchKernel(Handle handle, unsigned grid_x, unsigned grid_y, unsigne
                         unsigned block_z, unsigned dynamic_shared, Handle stream, void** arguments, void** extra) {
   return call(__func__, Context, [&] {
     auto function = functions[handle];
-    require(function->module->library, InvalidHandle, "the kernel's module has been unloaded");
+    require(!function->module->libraries.empty(), InvalidHandle, "the kernel's module has been unloaded");
     const emulated::Entry& entry = *function->kernel.entry;
     uint3 grid = {grid_x, grid_y, grid_z}, block = {block_x, block_y, block_z};
     check_shape(entry, grid, block);

@@ -1,5 +1,8 @@
 // The entry points of NVRTC and hipRTC. Options are checked as that version would check them.
+#include <unistd.h>
+
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 
@@ -16,6 +19,7 @@ struct Program {
 };
 
 Table<Program> programs("programs");
+std::atomic<bool> is_optimiser_held;
 
 std::vector<int> architectures() {
   static const struct {
@@ -37,7 +41,7 @@ struct Target {
 bool apply(const char* option, Target& target) {
   static const std::map<std::string, int> plain = {
       {"fmad=false", 0}, {"fmad=true", 0}, {"std=c++17", 0}, {"lineinfo", 0}, {"generate-line-info", 0}, {"minimal", 12040},
-      {"no-cache", 12090}};
+      {"no-cache", 12090}, {"Ofast-compile=mid", 12090}};
   const char* name = option + strspn(option, "-");
   if (auto found = plain.find(name); found != plain.end()) return found->second <= nvrtc_version;
   char kind[8], variant = 0;
@@ -49,8 +53,8 @@ bool apply(const char* option, Target& target) {
   return std::count(known.begin(), known.end(), target.arch);
 }
 
-std::string image(const char* form, Target target, const std::string& library) {
-  return image_mark + std::string(" ") + form + " " + std::to_string(target.arch) + " " + std::to_string(nvrtc_version) + " " + library + '\0';
+std::string image(const char* form, Target target, const std::string& libraries) {
+  return image_mark + std::string(" ") + form + " " + std::to_string(target.arch) + " " + std::to_string(nvrtc_version) + " " + libraries + '\0';
 }
 
 int give_size(const char* name, Handle program, std::string Program::*part, size_t* size) {
@@ -62,6 +66,8 @@ int give(const char* name, Handle program, std::string Program::*part, char* to)
 }
 
 }  // namespace
+
+EXPORT void emulator_hold_optimiser(bool is_held) { is_optimiser_held = is_held; }
 
 EXPORT const char* nvrtcGetErrorString(int status) {
   static const char* const names[] = {"NVRTC_SUCCESS", "NVRTC_ERROR_OUT_OF_MEMORY", "NVRTC_ERROR_PROGRAM_CREATION_FAILURE",
@@ -111,11 +117,13 @@ EXPORT int nvrtcCompileProgram(Handle handle, int count, const char** options) {
     program->log = std::string("nvrtc: error: invalid option ") + options[i] + '\0';
     return InvalidOption;
   }
+  bool optimises = std::none_of(options, options + count, [](const char* option) { return strstr(option, "Ofast-compile"); });
+  while (optimises && is_optimiser_held) usleep(1000);
   Compiled compiled = compile(program->source, program->name);
   program->log = compiled.log + '\0';
-  if (compiled.library.empty()) return CompilationFailed;
-  program->ptx = image("ptx", target, compiled.library);
-  if (target.real) program->cubin = image("cubin", target, compiled.library);
+  if (compiled.libraries.empty()) return CompilationFailed;
+  program->ptx = image("ptx", target, compiled.libraries);
+  if (target.real) program->cubin = image("cubin", target, compiled.libraries);
   return Success;
 }
 
@@ -150,8 +158,8 @@ EXPORT int hiprtcCompileProgram(Handle handle, int count, const char** options) 
   }
   Compiled compiled = compile(program->source, program->name, " -D__AMDGCN__ -D__" + chip + (chip[3] == '9' ? "__ -D__GFX9__" : "__"));
   program->log = compiled.log + '\0';
-  if (compiled.library.empty()) return CompilationFailed;
-  program->cubin = image(chip.c_str(), {}, compiled.library);
+  if (compiled.libraries.empty()) return CompilationFailed;
+  program->cubin = image(chip.c_str(), {}, compiled.libraries);
   return Success;
 }
 
