@@ -40,7 +40,7 @@ func (s *sketch) reduceRows(tables []*array.Array, monoids ...op.Monoid) (expect
 
 // The length of a row becomes an argument once it has been seen to vary, and that must not show in a result.
 func TestShortRowsReduceAlikeInBatchesAndSingly(t *testing.T) {
-	for _, cols := range []int{16, 21, 64, 250} {
+	for _, cols := range []int{9, 16, 21, 64, 250} {
 		t.Run(fmt.Sprint(cols), func(t *testing.T) {
 			t.Parallel()
 			const rows = 301

@@ -237,6 +237,39 @@ func TestAcrossGivesEachBandItsTotals(t *testing.T) {
 	}})
 }
 
+func TestRaggedRowsShareOperandsAndTotals(t *testing.T) {
+	const rows, bandRows, run = 70, 32, 24
+	for _, c := range []struct {
+		cols   int
+		inRuns bool
+	}{{10, false}, {50, false}, {299, false}, {70, true}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			t.Parallel()
+			cols, period := c.cols, map[bool]int{true: run, false: c.cols}[c.inRuns]
+			x, weights := noise(dtype.F32, rows*cols), noise(dtype.BF16, 3*period)
+			s := newSketch(kernel.AlongCols, kernel.Domain{Rows: rows, Cols: cols, PartCols: cols, BandRows: bandRows})
+			term, place := s.load(x, s.sweep()), s.col
+			if c.inRuns {
+				place = s.add(kernel.Rem, s.Index, s.col, s.index(run))
+			}
+			weight := s.apply(op.Cast, dtype.F32, s.load(weights, s.at(place, 3, s.index(2))))
+			dot := s.combine(kernel.Reduce, op.Sum, s.apply(op.Mul, dtype.F32, term, weight))
+			s.phase()
+			s.sweep()
+			if c.inRuns {
+				dot = s.apply(op.Add, dtype.F32, dot, s.load(array.New(dtype.F32, array.Shape{run}), s.add(kernel.Rem, s.Index, s.col, s.index(run))))
+			}
+			totals := s.sink(kernel.Across, op.Sum, noise(dtype.F32, 3*cols), s.apply(op.Mul, dtype.F32, term, dot))
+			require.Contains(t, Source(&s.Kernel), "columns")
+			s.check(t, expectation{totals, 0.05, func(i int) float64 {
+				return sum(i/cols*bandRows, min(rows, (i/cols+1)*bandRows), func(row int) float64 {
+					return x.Float(row*cols+i%cols) * sum(0, cols, func(j int) float64 { return x.Float(row*cols+j) * weights.Float(j%period*3+2) })
+				})
+			}})
+		})
+	}
+}
+
 func TestAtomicsGoInRowMajorOrder(t *testing.T) {
 	t.Parallel()
 	const rows, cols, bins = 5, 300, 7

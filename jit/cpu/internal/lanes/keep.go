@@ -5,14 +5,24 @@ import (
 
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // A keeping is the scratch buffer that holds a value until a later loop reads it. A 16-bit float stays widened, since
 // packing and widening it again take longer than the extra bytes do.
 type keeping struct {
 	buffer int
-	perRow bool // else it has an element for each cell
+	unit
 }
+
+// A unit is what a scratch buffer has an element for.
+type unit uint8
+
+const (
+	perCell   unit = iota // of the rows in hand: one, a batch, or one in each lane
+	perRow                // of a batch
+	perColumn             // with lanes along the columns
+)
 
 // escaping finds the values that some list uses without listing them.
 func escaping(k *kernel.Kernel) map[*kernel.Value]bool {
@@ -44,7 +54,7 @@ func (l *lowering) at(row, col value, build func()) {
 // cheap reports whether a later loop should compute v again rather than keep it: v is an index, or a sequential read of a
 // buffer that does not change.
 func (l *lowering) cheap(v *kernel.Value) bool {
-	if _, ok := l.transposed[v]; ok {
+	if _, ok := l.copies[v]; ok {
 		return true
 	}
 	for _, arg := range v.Args {
@@ -66,25 +76,42 @@ func (l *lowering) keep(values []*kernel.Value) {
 			continue
 		}
 		if _, ok := l.kept[v]; !ok {
-			perColumn := max(1, l.batch)
-			if l.AlongRows {
-				perColumn = l.Width
+			unit := perCell
+			if l.col.base == nil {
+				unit = perRow
 			}
-			l.kept[v] = keeping{l.allocate("kept", held(v.DType), perColumn), l.col.base == nil}
+			l.kept[v] = l.allocateKeeping("kept", v.DType, unit)
 		}
-		l.store(held(v.DType), l.keptAt(l.kept[v]), l.reg(v))
+		l.storeKept(l.kept[v], l.reg(v))
 	}
 }
 
+func (l *lowering) allocateKeeping(name string, d dtype.DType, u unit) keeping {
+	elements := 1 // for each column
+	if l.AlongRows {
+		elements = l.Width
+	} else if l.batch > 0 && u != perColumn {
+		elements = sizes.CeilDiv(l.batch*l.pitch(), int(l.box.colTo.Bits))
+	}
+	return keeping{l.allocate(name, held(d), elements), u}
+}
+
+// pitch is the distance between a batch's rows in scratch.
+func (l *lowering) pitch() int { return sizes.RoundUp(int(l.box.colTo.Bits), vectorLanes) }
+
+func (l *lowering) loadKept(k keeping) *Reg { return l.load(l.Buffers[k.buffer].DType, l.keptAt(k)) }
+
+func (l *lowering) storeKept(k keeping, r *Reg) { l.store(r.DType, l.keptAt(k), r) }
+
 func (l *lowering) keptAt(k keeping) Address {
-	if l.batch == 0 {
+	if l.batch == 0 || k.unit == perColumn {
 		return l.address(k.buffer, l.counting(l.columnIn(k.buffer)))
 	}
 	row := l.subtract(l.row.base, l.batchFrom)
-	if k.perRow {
+	if k.unit == perRow {
 		return l.address(k.buffer, value{base: row, stride: l.row.stride})
 	}
-	return l.address(k.buffer, l.counting(l.add(l.multiply(row, l.box.colTo), l.col.base)))
+	return l.address(k.buffer, l.counting(l.add(l.multiply(row, l.integer(int64(l.pitch()))), l.col.base)))
 }
 
 // allocate adds a scratch buffer.

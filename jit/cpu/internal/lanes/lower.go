@@ -18,20 +18,23 @@ const (
 	fewColumns  = 64
 )
 
+// vectorLanes is the number of f32 in the widest vector.
+const vectorLanes = 16
+
 type lowering struct {
 	builder
 	kernel *kernel.Kernel
 	box    struct{ rowFrom, rowTo, colFrom, colTo, part, band, drain, share, lastShare *Reg }
 
-	row, col   value
-	values     []value                  // by ID
-	exits      map[*kernel.Value][]*Reg // of each Loop
-	totals     map[*kernel.Value]*Reg   // of the Reduces and Scans of the sweep in hand
-	escapes    map[*kernel.Value]bool
-	kept       map[*kernel.Value]keeping
-	tiles      map[*kernel.Value]int     // the buffer of each Load that lies across the lanes
-	transposed map[*kernel.Value]keeping // of each Load and Store of short rows
-	local      map[*kernel.Value]bool    // the values that the loop in hand has lowered, and whether cheaply
+	row, col value
+	values   []value                  // by ID
+	exits    map[*kernel.Value][]*Reg // of each Loop
+	totals   map[*kernel.Value]*Reg   // of the Reduces and Scans of the sweep in hand
+	escapes  map[*kernel.Value]bool
+	kept     map[*kernel.Value]keeping
+	tiles    map[*kernel.Value]int     // the buffer of each Load that lies across the lanes
+	copies   map[*kernel.Value]keeping // what each Load, Store or Across works on in place of its buffer
+	local    map[*kernel.Value]bool    // the values that the loop in hand has lowered, and whether cheaply
 
 	queued    *kernel.Value // the Atomic whose updates wait for a second pass
 	batch     int           // if not 0, so many rows go through each phase together
@@ -53,7 +56,7 @@ func Lower(k *kernel.Kernel) *Program {
 		builder: builder{root: root, current: root, known: map[computation]*Reg{}},
 		kernel:  k, values: make([]value, k.Values), escapes: escaping(k),
 		exits: map[*kernel.Value][]*Reg{}, kept: map[*kernel.Value]keeping{}, tiles: map[*kernel.Value]int{},
-		transposed: map[*kernel.Value]keeping{},
+		copies: map[*kernel.Value]keeping{},
 	}
 	l.AlongRows, l.Width = k.Schedule.Lanes == kernel.AlongRows, width(k)
 	l.Cuttable = !atMost(k.Cols, blockLanes) && independentColumns(k) && (queued != nil || !k.Has(kernel.Atomic))
@@ -66,9 +69,9 @@ func Lower(k *kernel.Kernel) *Program {
 	} else if queued != nil {
 		l.inTwoPasses(queued)
 	} else {
-		l.startBand()
 		l.copyTiles()
-		l.rows()
+		l.copyColumns()
+		l.inBand(l.rows)
 	}
 	l.Body = branch(prune(root.body, make([]bool, l.Regs)))
 	return new(l.Program)
@@ -134,7 +137,7 @@ func (l *lowering) get(v *kernel.Value) value {
 		return l.values[v.ID]
 	}
 	if kept, ok := l.kept[v]; ok {
-		l.set(v, value{reg: l.load(held(v.DType), l.keptAt(kept))})
+		l.set(v, value{reg: l.loadKept(kept)})
 	} else {
 		l.lower(v)
 	}
@@ -165,8 +168,8 @@ func (l *lowering) lower(v *kernel.Value) {
 	case kernel.Reduce:
 		l.reduce(v)
 	case kernel.Store:
-		if rows, ok := l.transposed[v]; ok {
-			l.store(v.DType, l.keptAt(rows), l.reg(v.Args[1]))
+		if to, ok := l.copies[v]; ok {
+			l.storeKept(to, l.reg(v.Args[1]))
 			return
 		}
 		l.store(v.DType, l.address(v.N, l.get(v.Args[0])), l.regs(v.Args[1:])...)
@@ -204,8 +207,8 @@ func (l *lowering) compute(v *kernel.Value) value {
 		if tile, ok := l.tiles[v]; ok {
 			return value{reg: l.load(v.DType, l.inTile(tile))}
 		}
-		if rows, ok := l.transposed[v]; ok {
-			return value{reg: l.load(v.DType, l.keptAt(rows))}
+		if from, ok := l.copies[v]; ok {
+			return value{reg: l.loadKept(from)}
 		}
 		at := l.address(v.N, l.get(v.Args[0]))
 		if len(v.Args) > 1 {

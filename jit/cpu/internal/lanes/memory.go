@@ -29,7 +29,7 @@ func (m *Memory) Bind(p *Program, g Grid, buffers [][]byte) {
 	size := func(s Buffer) int {
 		const line = 64
 		// One line more keeps buffers whose sizes are powers of two from meeting in the same sets of a cache.
-		return (min(g.BoxCols, g.Cols)*s.PerColumn*s.DType.Size() + 2*line - 1) &^ (line - 1)
+		return ((min(g.BoxCols, g.Cols)*s.PerColumn+SpareElements)*s.DType.Size() + 2*line - 1) &^ (line - 1)
 	}
 	total := 0
 	for _, s := range scratch {

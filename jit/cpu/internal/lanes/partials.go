@@ -12,7 +12,7 @@ import (
 // leaves a vector of partial results in scratch, and those of many rows are then combined at once. The row must be one block.
 
 func (l *lowering) foldsInTwoSteps(v *kernel.Value) bool {
-	return v.Kind == kernel.Reduce && held(v.DType) == dtype.F32 && l.box.colTo.Bits >= FoldLanes
+	return v.Kind == kernel.Reduce && held(v.DType) == dtype.F32 && l.box.colTo.Bits >= Partials
 }
 
 func (l *lowering) isUnfinished(v *kernel.Value) bool {

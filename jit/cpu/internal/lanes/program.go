@@ -9,6 +9,7 @@
 //     is cut short where the quotient would change.
 //   - A block is also cut where a comparison would change, and then only the chosen side of a selection is computed.
 //   - An operand that lies across the lanes is first copied, a tile at a time, in the order in which it is stored.
+//   - So is an operand that every row shares, if its elements lie apart or end within a vector.
 //   - Short rows that lie one in each lane are transposed as a whole.
 //   - Short rows go through their phases in batches, so that what each computes once is done in lanes too, and so
 //     are the last steps of its reductions.
@@ -49,8 +50,11 @@ type Buffer struct {
 	Name      string
 	DType     dtype.DType // as in a Reg
 	NoAlias   bool        // as in a kernel
-	PerColumn int         // if not 0, the executor provides the buffer, with so many elements for each column of the box
+	PerColumn int         // if not 0, the executor provides the buffer, with so many elements for each column of the box, and SpareElements more
 }
+
+// SpareElements is the room after a scratch buffer's elements, for the rest of a vector of bytes.
+const SpareElements = 64
 
 // A Reg is a register. Unless it is Mutable, one instruction sets it, or the executor does before the program starts.
 type Reg struct {
@@ -97,7 +101,8 @@ const (
 func (k Kind) isPure() bool { return k == Apply || k == Move || k == Ramp || k == Load }
 
 // FoldLanes is the number of partial results in a Fold. Lane i goes to partial i % FoldLanes, and the upper half of the
-// partials is combined into the lower half until one is left. Fewer lanes than that are combined in order.
+// partials is combined into the lower half until one is left. Missing lanes count as the identity, but fewer than
+// Partials are combined in order.
 const FoldLanes = 16
 
 // Partials is the number of results after the first halving. A StartFold of f32 stops there, and a FinishFold does the other

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tdsl/tdsl/internal/kernel"
+	"github.com/tdsl/tdsl/internal/sizes"
 )
 
 // batchCells is the size of a batch of rows, which stays in the first-level cache from one phase to the next.
@@ -51,7 +52,7 @@ func (l *lowering) batchRows() int {
 		!slices.ContainsFunc(k.Phases, gains) {
 		return 0
 	}
-	return min(blockLanes, (batchCells/int(cols.Bits)+15)&^15)
+	return min(blockLanes, sizes.RoundUp(batchCells/l.pitch(), vectorLanes))
 }
 
 // batchOfRows takes all the rows through each list before the next. What a row computes once has a row in each lane.

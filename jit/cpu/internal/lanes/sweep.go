@@ -133,23 +133,3 @@ func (l *lowering) scan(v *kernel.Value) *Reg {
 	l.assign(total, next)
 	return l.convert(term.DType, next)
 }
-
-// startBand sets the totals of each Across to its identity. The fuser keeps bands short enough for sums in f32.
-func (l *lowering) startBand() {
-	l.columns(l.box.colFrom, l.box.colTo, func() {
-		l.kernel.Walk(func(v *kernel.Value) {
-			if v.Kind == kernel.Across {
-				l.store(v.DType, l.inBand(v), l.identity(v))
-			}
-		})
-	})
-}
-
-func (l *lowering) inBand(v *kernel.Value) Address {
-	start := l.multiply(l.box.band, l.convert(dtype.I64, l.reg(l.kernel.Cols)))
-	return l.address(v.N, l.counting(l.add(start, l.col.base)))
-}
-
-func (l *lowering) across(v *kernel.Value) {
-	l.store(v.DType, l.inBand(v), l.combine(v.Monoid, l.load(v.DType, l.inBand(v)), l.reg(v.Args[0])))
-}

@@ -48,11 +48,11 @@ func (l *lowering) transposing(sweep []*kernel.Value, build func()) {
 	var stores []*Instr
 	for _, v := range sweep {
 		at, ok := l.rowsOf(v, sweep)
-		if _, done := l.transposed[v]; done || !ok {
+		if _, done := l.copies[v]; done || !ok {
 			continue
 		}
-		l.transposed[v] = keeping{buffer: l.allocate("rows", v.DType, l.Width)}
-		in := &Instr{Kind: LoadRows, Wide: true, At: at, Scratch: l.transposed[v].buffer, Run: int(l.box.colTo.Bits)}
+		l.copies[v] = l.allocateKeeping("rows", v.DType, perCell)
+		in := &Instr{Kind: LoadRows, Wide: true, At: at, Scratch: l.copies[v].buffer, Run: int(l.box.colTo.Bits)}
 		if v.Kind == kernel.Load {
 			l.effect(in)
 		} else {

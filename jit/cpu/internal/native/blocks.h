@@ -63,9 +63,10 @@ static __attribute__((noinline, unused)) void copy(void *to, const void *from, i
 }
 
 // Copies a known number of bytes in pieces that each lie within one vector, and so can come straight from its register.
+#define IS_SHORT(bytes) (__builtin_constant_p(bytes) && bytes <= 8 * VECTOR_BYTES)
 #define IF_PIECE(size) if (size < VECTOR_BYTES && bytes & size) PIECE(size, bytes & -2 * size)
 INLINE void copyRow(void *to, const void *from, i64 bytes) {
-  if (!__builtin_constant_p(bytes) || bytes > 8 * VECTOR_BYTES) return copy(to, from, bytes);
+  if (!IS_SHORT(bytes)) return copy(to, from, bytes);
   PRAGMA(GCC unroll 8) for (i64 i = 0; i + VECTOR_BYTES <= bytes; i += VECTOR_BYTES) PIECE(VECTOR_BYTES, i);
   IF_PIECE(32); IF_PIECE(16); IF_PIECE(8); IF_PIECE(4); IF_PIECE(2); IF_PIECE(1);
 }
@@ -75,22 +76,37 @@ static __attribute__((noinline, unused)) void *fill(char *window, i64 bytes, con
   static u64 zeros[WIDTH] __attribute__((aligned(64)));
   i64 from = Maximum_i64(-first, 0), to = Minimum_i64(limit - first, bytes);
   if (from >= to) return zeros;
-  for (i64 i = 0; i < bytes; i += VECTOR_BYTES) { __builtin_memset(window + i, 0, VECTOR_BYTES); __asm__(""); }
-  copy(window + from, buffer + first + from, to - from);
+  // A load can take its bytes from a store that is still on its way, but only from one, so whole vectors go as such.
+  for (i64 i = 0; i < bytes; i += VECTOR_BYTES) {
+    i64 start = Maximum_i64(i, from), end = Minimum_i64(i + VECTOR_BYTES, to);
+    if (end - start == VECTOR_BYTES) {
+      __builtin_memcpy(window + i, buffer + first + i, VECTOR_BYTES);
+    } else {
+      __builtin_memset(window + i, 0, VECTOR_BYTES);
+      if (start < end) copy(window + start, buffer + first + start, end - start);
+    }
+  }
+  return window;
+}
+
+// Does the same for some bytes that are all in the buffer. If it knows how many it calls nothing, since a call anywhere in a
+// loop keeps the loop's values out of registers.
+INLINE void *pad(char *window, i64 padded, const char *from, i64 bytes) {
+  if (!IS_SHORT(bytes)) return fill(window, padded, from, 0, bytes);
+  for (i64 i = bytes & -VECTOR_BYTES; i < padded; i += VECTOR_BYTES) __builtin_memset(window + i, 0, VECTOR_BYTES);
+  copyRow(window, from, bytes);
   return window;
 }
 
 // Points p at some neighbouring elements: in the buffer if all are within the limit, and else in a copy.
-#define WINDOW_IF(T, p, buffer, first, extent, limit, isOutside) \
-  BLOCK(T, p##_copy); \
-  T *p = buffer + first; \
-  if (__builtin_expect(isOutside, 0)) p = fill((char *)p##_copy, extent * sizeof(T), (char *)buffer, first * sizeof(T), limit * sizeof(T))
-#define LIMITED(T, p, buffer, first, extent, limit) WINDOW_IF(T, p, buffer, first, extent, limit, first < 0 || first + extent > limit)
+#define WINDOW(T, p, buffer, first, isOutside, copying) BLOCK(T, p##_copy); T *p = buffer + first; if (__builtin_expect(isOutside, 0)) p = copying
+#define LIMITED(T, p, buffer, first, extent, limit) WINDOW(T, p, buffer, first, first < 0 || first + extent > limit, \
+  fill((char *)p##_copy, extent * sizeof(T), (char *)buffer, first * sizeof(T), limit * sizeof(T)))
 
 // Padding may be read from anywhere in a buffer, but is never written there.
 #define LENGTH(T, number) (i64)(launch->buffers[number].length / sizeof(T))
-#define READ(T, p, buffer, first, extent, number) \
-  WINDOW_IF(T, p, buffer, first, extent, LENGTH(T, number), extent != n && first + extent > LENGTH(T, number))
+#define READ(T, p, buffer, first, extent, number) WINDOW(T, p, buffer, first, extent != n && first + extent > LENGTH(T, number), \
+  pad((char *)p##_copy, extent * sizeof(T), (char *)p, n * sizeof(T)))
 #define WRITE(T, p, buffer, first, extent) BLOCK(T, p##_copy); T *p = extent == n ? buffer + first : p##_copy
 #define WRITTEN(p, buffer, first, extent) if (extent != n) copyRow(buffer + first, p##_copy, n * sizeof *p)
 

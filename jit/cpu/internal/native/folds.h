@@ -9,19 +9,21 @@
   EACH(lanes) last[j] = j < (i32)n % lanes ? last[j] : filler; \
 }
 
-// Leaves the partial results that lanes.FoldLanes describes, after their first halving.
-#define START_FOLD(T, OP, identity, terms, partials) { \
+// Leaves the partial results that lanes.FoldLanes describes, after their first halving. They stay in registers only if
+// the loop is unrolled altogether, which is for a block of known length.
+#define START_FOLD(...) PARTIALS(16, __VA_ARGS__)
+#define PARTIALS(unrolled, T, OP, identity, terms, partials) { \
   T group[16]; \
   FILL_GROUP(T, terms, 16, identity); \
   EACH(16) group[j] = terms[j]; \
-  PRAGMA(GCC unroll 4) for (i64 i = 16; i < n; i += 16) { EACH(16) group[j] = OP(group[j], terms[i + j]); } \
+  PRAGMA(GCC unroll unrolled) for (i64 i = 16; i < n; i += 16) { EACH(16) group[j] = OP(group[j], terms[i + j]); } \
   EACH(8) (partials)[j] = OP(group[j], group[j + 8]); \
 }
 
 #define FOLD(T, OP, identity, terms) ({ \
   T total = identity, p[8]; \
-  if (n >= 16) { \
-    START_FOLD(T, OP, identity, terms, p); \
+  if (n >= 8) { \
+    PARTIALS(1, T, OP, identity, terms, p); \
     EACH(4) p[j] = OP(p[j], p[j + 4]); \
     total = OP(OP(p[0], p[2]), OP(p[1], p[3])); \
   } else { \
@@ -35,7 +37,7 @@
   typedef T vector __attribute__((vector_size(VECTOR_BYTES), may_alias)); \
   enum { LANES = VECTOR_BYTES / sizeof(T), VECTORS = 16 / LANES }; \
   T total = 0; \
-  if (n >= 16) { \
+  if (n >= 8) { \
     vector sums[VECTORS] = {0}; \
     FILL_GROUP(T, terms, 16, 0); \
     PRAGMA(GCC unroll 4) for (i64 i = 0; i < n; i += 16) { UNROLLED(VECTORS) sums[j] += ((const vector *)(terms + i))[j]; } \

@@ -83,10 +83,16 @@ func (p *printer) clearPadding(in *lanes.Instr) {
 	}
 }
 
+// hasRoom reports whether an access may run on into its padding. Scratch has room at its end, and is filled in order. But after a
+// cut, the padding would be the next block's lanes, whose totals must not change.
+func (p *printer) hasRoom(in *lanes.Instr) bool {
+	return p.Buffers[in.At.Buffer].PerColumn != 0 && !p.isCut
+}
+
 // throughWindows prints a loop over the lanes, between the opening and the closing of the windows that it needs.
 func (p *printer) throughWindows(instrs []*lanes.Instr, loop func()) {
 	accesses := slices.DeleteFunc(slices.Clone(instrs), func(in *lanes.Instr) bool {
-		return in.At.Index == nil || p.padding == 0 && in.At.Limit == nil
+		return in.At.Index == nil || in.At.Limit == nil && (p.padding == 0 || p.hasRoom(in))
 	})
 	if p.windows = map[*lanes.Instr]string{}; len(accesses) == 0 {
 		loop()

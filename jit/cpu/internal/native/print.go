@@ -23,6 +23,7 @@ type printer struct {
 	declared map[*lanes.Reg]bool
 	lanes    int                     // in each block of the loop in hand, or 0 if that varies
 	padding  int                     // of those blocks: see paddingOf
+	isCut    bool                    // whether they may be cut short
 	run      int                     // and see shortRun
 	windows  map[*lanes.Instr]string // of the accesses in the loop over lanes in hand
 	stack    int                     // the bytes of all registers' arrays

@@ -46,6 +46,7 @@ func (p *printer) control(in *lanes.Instr, body []*statement) {
 	case lanes.Blocks:
 		head = fmt.Sprintf("for (i64 %[1]s = %s, n; %[1]s < %[3]s; %[1]s += n)", p.name(in.Dst), p.name(in.Args[0]), p.name(in.Args[1]))
 		first = fmt.Sprintf("n = Minimum_i64(%s - %s, WIDTH);", p.name(in.Args[1]), p.name(in.Dst))
+		p.isCut = slices.ContainsFunc(in.Body, func(in *lanes.Instr) bool { return in.Kind == lanes.Cut })
 		if p.lanes = p.fixedLanes(in); p.lanes > 0 {
 			first = fmt.Sprintf("n = %d;", p.lanes)
 		}
@@ -62,8 +63,7 @@ func (p *printer) control(in *lanes.Instr, body []*statement) {
 // fixedLanes is the length of every block, or 0 if they differ. Knowing it spares each loop its code for a remainder.
 func (p *printer) fixedLanes(blocks *lanes.Instr) int {
 	from, to := blocks.Args[0], blocks.Args[1]
-	uncut := !slices.ContainsFunc(blocks.Body, func(in *lanes.Instr) bool { return in.Kind == lanes.Cut })
-	if extent := int(to.Bits); uncut && from.Is(0) && to.Const && (extent < p.Width || extent%p.Width == 0) {
+	if extent := int(to.Bits); !p.isCut && from.Is(0) && to.Const && (extent < p.Width || extent%p.Width == 0) {
 		return min(extent, p.Width)
 	}
 	return 0

@@ -19,7 +19,7 @@ func fold[T number](in *lanes.Instr, o operands) func(*machine) {
 	monoid, identity, start := in.Monoid, identityOf[T](in), starter[T](in, o)
 	return func(m *machine) {
 		total := identity
-		if m.lanes >= lanes.FoldLanes {
+		if m.lanes >= lanes.Partials {
 			p := at[partials[T]](m, o.spare)
 			start(m, p)
 			total = finish(monoid, p)
