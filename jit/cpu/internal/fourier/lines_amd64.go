@@ -24,11 +24,11 @@ func (l Lines[C]) movePairs(narrow, wide pairMover, tile []complex128, width int
 		return 0
 	}
 	_, _ = tile[(l.Length-1)*width+count-1], l.Data[(count-1)*l.Apart+(l.Length-1)*l.Step] // assembly checks no bounds
-	move, size := wide, int(unsafe.Sizeof(l.Data[0]))
-	if size == 8 {
+	move, bytes := wide, int(unsafe.Sizeof(l.Data[0]))
+	if bytes < size {
 		move = narrow
 	}
-	move(&tile[0], unsafe.Pointer(&l.Data[0]), count/2, l.Length, 16*width, size*l.Apart, size*l.Step)
+	move(&tile[0], unsafe.Pointer(&l.Data[0]), count/2, l.Length, size*width, bytes*l.Apart, bytes*l.Step)
 	return count
 }
 

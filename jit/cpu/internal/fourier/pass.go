@@ -29,9 +29,12 @@ func (s *pass) quarters() (second, fourth int) {
 	return 1, 3
 }
 
-func (s *pass) four() {
+func (s *pass) four() { s.firstFours(s.left) }
+
+// firstFours does the first runs of a pass of radix 4.
+func (s *pass) firstFours(runs int) {
 	second, fourth := s.quarters()
-	for k := range s.left {
+	for k := range runs {
 		a, b, c, d := s.in(0, k), s.in(second, k), s.in(2, k), s.in(fourth, k)
 		y0, y1, y2, y3 := s.out(k, 0, 4), s.out(k, 1, 4), s.out(k, 2, 4), s.out(k, 3, 4)
 		if k == 0 { // Its roots are all 1.

@@ -156,3 +156,45 @@ pair:
 	JNZ       run
 	VZEROUPPER
 	RET
+
+// ROOTS loads the root at an offset in the table, and beside it the one so many bytes later.
+#define ROOTS(offset, scale, bytes, re, im) \
+	VMOVUPD     (R11)(offset*scale), X8;             \
+	VINSERTF128 $1, bytes(R11)(offset*scale), Y8, Y8; \
+	VMOVDDUP    Y8, re;                              \
+	VPERMILPD   $15, Y8, im
+
+#define STORE_APART(x, y, at) \
+	VMOVUPD      x, at(DI); \
+	VEXTRACTF128 $1, y, (at+64)(DI)
+
+// func singleFourAVX(from, to, roots *complex128, first, end, second, third, fourth int)
+TEXT ·singleFourAVX(SB), NOSPLIT, $0-64
+	MOVQ from+0(FP), SI
+	MOVQ to+8(FP), DI
+	MOVQ roots+16(FP), R11
+	MOVQ first+24(FP), AX
+	MOVQ second+40(FP), R8
+	MOVQ third+48(FP), R9
+	MOVQ fourth+56(FP), R10
+
+pair:
+	LEAQ (AX)(AX*2), CX
+	ROOTS(AX, 1, 16, Y9, Y10)
+	ROOTS(AX, 2, 32, Y11, Y12)
+	ROOTS(CX, 1, 48, Y13, Y14)
+	BUTTERFLY
+	TURN(Y1, Y9, Y10)
+	TURN(Y2, Y11, Y12)
+	TURN(Y3, Y13, Y14)
+	STORE_APART(X0, Y0, 0)
+	STORE_APART(X1, Y1, 16)
+	STORE_APART(X2, Y2, 32)
+	STORE_APART(X3, Y3, 48)
+	ADDQ $32, SI
+	ADDQ $128, DI
+	ADDQ $32, AX
+	CMPQ AX, end+32(FP)
+	JLT  pair
+	VZEROUPPER
+	RET

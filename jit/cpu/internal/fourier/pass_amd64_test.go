@@ -46,3 +46,20 @@ func TestVectorsMirrorToTheSameBits(t *testing.T) {
 		}
 	}
 }
+
+func TestASingleLineGivesTheSameBitsAsOneOfTwo(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, n := range []int{4, 8, 12, 20, 64} {
+		for _, p := range []*Plan{For(n, false), For(n, true)} {
+			one, two := make([]complex128, p.Room(1)), make([]complex128, p.Room(2))
+			for k := range n {
+				one[k] = complex(random.NormFloat64(), random.NormFloat64())
+				two[2*k] = one[k]
+			}
+			both := p.Transform(two, 2)
+			for k, got := range p.Transform(one, 1) {
+				require.Equal(t, both[2*k], got, "element %d of length %d", k, n)
+			}
+		}
+	}
+}
