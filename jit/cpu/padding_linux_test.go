@@ -44,6 +44,13 @@ func TestPaddingTouchesNothingOutsideARow(t *testing.T) {
 			gapped := s.at(s.row, c.cols+gap, s.col)
 			s.sink(kernel.Store, 0, noise(dtype.F64, size), gapped, s.apply(op.Sin, dtype.F64, y))
 			s.sink(kernel.Store, 0, noise(dtype.I8, size), gapped, s.apply(op.Cast, dtype.I8, x))
+			pair := s.add(kernel.Scale, s.Index, i, s.index(2))
+			last := s.add(kernel.Offset, s.Index, pair, s.index(1))
+			part, pairs := s.load(noise(dtype.F32, 2*rows*c.cols), last), noise(dtype.F32, 2*rows*c.cols)
+			parts := []*kernel.Value{s.apply(op.Neg, dtype.F32, part), s.apply(op.Abs, dtype.F32, part)}
+			s.sink(kernel.Store, 0, pairs, pair, parts[0])
+			s.sink(kernel.Store, 0, pairs, last, parts[1])
+			require.Contains(t, Source(&s.Kernel), "[2 * i + 1] = ")
 
 			k := withCompiler(t).Compile(&s.Kernel)
 			<-k.candidate.await()

@@ -72,6 +72,12 @@ type Reg struct {
 // Is reports whether r is the integer constant n.
 func (r *Reg) Is(n int64) bool { return r != nil && r.Const && r.DType.Int(r.Bits) == n }
 
+// IsOneAfter reports whether r is known to be other + 1.
+func (r *Reg) IsOneAfter(other *Reg) bool {
+	in := r.from
+	return in != nil && in.Kind == Apply && in.Func.Op == "add" && in.Args[0] == other && in.Args[1].Is(1)
+}
+
 // A Kind says what an instruction does.
 type Kind uint8
 

@@ -12,8 +12,12 @@ import (
 )
 
 func (p *printer) statements(statements []*statement) {
-	for _, s := range statements {
+	for i := 0; i < len(statements); i++ {
+		s := statements[i]
 		switch in := s.single; {
+		case i+1 < len(statements) && storePairs(s, statements[i+1]):
+			i++
+			p.storeOfPairs(in, statements[i].single)
 		case in == nil:
 			p.fused(s.fused)
 		case in.Body != nil:
@@ -149,6 +153,8 @@ func (p *printer) wide(in *lanes.Instr) {
 		p.line("FINISH_FOLD(%s, %s + %s, %s);", in.Func.Name, p.buffer(in.At.Buffer), p.name(in.At.Index), p.name(in.Dst))
 	case in.Kind == lanes.Apply && in.Func.Host:
 		p.line("%sHOST(%d, n, %s, %s, %s);", condition, p.host(in.Func), p.name(in.Dst), p.name(in.Args[0]), p.name(in.Args[len(in.Args)-1]))
+	case loadsFromPairs(in):
+		p.line("VECTOR_LANES(1, n) %s = (%s + %s)[2 * i];", p.value(in.Dst), p.buffer(in.At.Buffer), p.name(in.At.Index))
 	case condition != "":
 		p.line("%s{ EACH_LANE %s }", condition, p.instruction(in))
 	default:
