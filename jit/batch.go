@@ -6,8 +6,8 @@ package jit
 // cores mostly wait for each other. A batch therefore packs kernels into units of about equal length, and starts the
 // longest first.
 //
-// A few large kernels leave cores idle instead. For a plan that is soon over, those cores compile each kernel a second time,
-// with little optimisation. This baseline code is ready in about two thirds of the time, and gives the same bits. It serves
+// A few large kernels leave cores idle instead. For a plan that is soon over, those cores compile the longest a second
+// time, with little optimisation. This baseline code is ready sooner, and gives the same bits. It serves
 // the plan's first run, and is never kept on disk.
 
 import (
@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/jit/cudac"
 )
 
@@ -67,7 +68,9 @@ func (m *Images) StartWithBaselines(builds []*Build) {
 	var awaited, later []*unit
 	for _, b := range builds {
 		b.optimised = newUnit(b)
-		if s := b.kernel.Schedule; s.Items*s.Vector <= 1 || b.length < leastBaseline { // the saving is mostly in not unrolling
+		// A kernel of half the length of the longest is ready as soon as that one's baseline. Tensor cores need their
+		// operands in registers, where only the optimiser keeps them.
+		if b.length < max(leastBaseline, builds[0].length/2) || b.kernel.Contraction != nil {
 			awaited = append(awaited, b.optimised)
 			continue
 		}
@@ -86,27 +89,29 @@ func missing(builds []*Build) []*Build {
 }
 
 // pack gives each build, the longest first, to the unit in which it would be done soonest.
-func pack(builds []*Build, cores int) (units []*unit) {
+func pack(builds []*Build, cores int) []*unit {
+	var lone, shared []*unit
+	most := max(cores, sizes.CeilDiv(len(builds), mostInUnit))
 	for _, b := range builds {
+		if b.kernel.Contraction != nil { // it has helpers of its own under the common names
+			b.optimised = newUnit(b)
+			lone = append(lone, b.optimised)
+			continue
+		}
 		var best *unit
-		for _, u := range units {
-			if u.hasRoomFor(b) && (best == nil || u.finish < best.finish) {
+		for _, u := range shared {
+			if len(u.builds) < mostInUnit && (best == nil || u.finish < best.finish) {
 				best = u
 			}
 		}
-		if start := len(units) * lockTime; best == nil || len(units) < cores && start < best.finish {
+		if start := len(shared) * lockTime; best == nil || len(shared) < most && start < best.finish {
 			best = newUnit()
-			best.finish, units = start, append(units, best)
+			best.finish, shared = start, append(shared, best)
 		}
 		best.builds, best.finish = append(best.builds, b), best.finish+kernelTime+b.length
 		b.optimised = best
 	}
-	return units
-}
-
-// hasRoomFor keeps a contraction by itself, since it has helpers of its own under the common names.
-func (u *unit) hasRoomFor(b *Build) bool {
-	return len(u.builds) < mostInUnit && b.kernel.Contraction == nil && u.builds[0].kernel.Contraction == nil
+	return append(lone, shared...)
 }
 
 // headStart lets one unit reach the compiler's lock before the next sets out.

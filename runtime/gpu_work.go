@@ -48,7 +48,8 @@ func isLongAndPlain(p *plan.Plan, times map[plan.Step]int) bool {
 	return work >= longWork
 }
 
-// isBrief reports whether a plan's generated kernels are sure to be done in about a millisecond, and none is in a graph.
+// isBrief reports whether the kernels that could have baseline code are sure to be done in about a millisecond, and
+// none is in a graph, which would keep that code.
 func isBrief(p *plan.Plan) bool {
 	work := 0.0
 	for _, step := range p.Steps {
@@ -59,9 +60,9 @@ func isBrief(p *plan.Plan) bool {
 			if s.Kernel.Has(kernel.Loop) {
 				return false
 			}
-			if lanes := s.Kernel.Schedule.Items * s.Kernel.Schedule.Vector; lanes > 1 { // no other gets baseline code
-				cells := float64(s.Domain.Rows) * float64(s.Domain.Cols)
-				work += max(float64(s.Bytes), cells*float64(cudac.Length(s.Kernel))/float64(lanes*instructionsPerByte))
+			if grid := s.Kernel.Schedule; s.Kernel.Contraction == nil {
+				vectors := float64(s.Domain.Rows) * float64(s.Domain.Cols) / float64(grid.Items*grid.Vector)
+				work += max(float64(s.Bytes), vectors*float64(cudac.Length(s.Kernel))/instructionsPerByte)
 			}
 		}
 	}
