@@ -20,7 +20,7 @@ func meet(t *testing.T, d *Device) {
 func TestLongPlansRunAsideOnASharedDevice(t *testing.T) {
 	onGPU(t, func(t *testing.T) {
 		d := open(t, Options{})
-		side := &d.machine.(*gpu).siding
+		g := d.machine.(*gpu)
 		short, long, products := load(t, d, counting(d, 2)), load(t, d, counting(d, 401)), load(t, d, rotation(d, 3*100+1))
 		inputs := []backend.Buffer{uploadBytes(t, d, rotateRows), uploadBytes(t, d, unrotated)}
 		mixed := func() {
@@ -34,13 +34,13 @@ func TestLongPlansRunAsideOnASharedDevice(t *testing.T) {
 			require.Equal(t, rotated, consumeBytes(t, d, call(t, products, nil, inputs...)))
 		}
 		mixed()
-		require.Nil(t, side.stream.value.Load(), "one goroutine needs no second stream")
+		require.Nil(t, g.siding.value.Load(), "one goroutine needs no second stream")
 		meet(t, d)
 		for range 3 {
 			mixed()
 		}
-		require.NotNil(t, side.stream.value.Load())
-		require.NotNil(t, side.blas.value.Load())
+		require.NotNil(t, g.siding.value.Load())
+		require.NotNil(t, g.toolkit.asideBLAS.value.Load())
 	})
 }
 

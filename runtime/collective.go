@@ -59,7 +59,7 @@ func newLink(m machine, options Options) (*link, error) {
 		host, _ := os.Hostname()
 		bus, err := g.device.BusID()
 		if err == nil {
-			nccl, err = g.findNCCL()
+			nccl, err = g.toolkit.findNCCL()
 		}
 		if offer = g.vendor.name + " " + host + " " + bus; err != nil {
 			offer = "!" + err.Error()

@@ -23,7 +23,7 @@ func (g *gpu) equipAMD() (err error) {
 	if g.target, err = target.HIP(g.device.Chip, g.device.Multiprocessors); err != nil {
 		return fmt.Errorf("%s: %w", g.device.Name, err)
 	}
-	g.libraries = libraries{unbound[cuda.BLASLibrary], unbound[cuda.FFTLibrary], unbound[cuda.SolverLibrary], g.driver.FindRCCL}
+	g.toolkit.libraries = libraries{unbound[cuda.BLASLibrary], unbound[cuda.FFTLibrary], unbound[cuda.SolverLibrary], g.driver.FindRCCL}
 	c, err := jit.NewHIP(g.driver.HIPRTC(), g.device.Chip, cache.Open())
 	if err == nil {
 		g.compiler = c

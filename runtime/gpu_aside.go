@@ -11,30 +11,17 @@ import (
 	"github.com/tdsl/tdsl/runtime/cuda"
 )
 
-// A siding is the second stream, with a cuBLAS of its own, since two streams cannot share a workspace.
-type siding struct {
-	stream lazy[cuda.Stream]
-	blas   lazy[cuda.BLAS]
-}
-
-func (s *siding) close() {
-	if blas := s.blas.value.Load(); blas != nil {
-		blas.Close()
-	}
-	s.stream.value.Load().Destroy()
-}
-
 // openSiding gives the second stream if an execution should use it. Without the memory for it, the main one will do.
 func (g *gpu) openSiding(e *execution) *cuda.Stream {
 	if !e.isLong || !e.device.isShared.Load() || e.device.profile != nil {
 		return nil
 	}
-	if g.blas.value.Load() != nil {
-		if _, err := g.siding.blas.get(); err != nil {
+	if g.toolkit.blas.value.Load() != nil {
+		if _, err := g.toolkit.asideBLAS.get(); err != nil {
 			return nil
 		}
 	}
-	stream, _ := g.siding.stream.get()
+	stream, _ := g.siding.get()
 	return stream
 }
 

@@ -24,21 +24,21 @@ type chunk struct {
 
 // inChunks cuts a span into chunks and hands them to transfer. They alternate between two bounce buffers, so that the host fills
 // or empties one while the GPU works on the other.
-func (g *gpu) inChunks(s span, transfer func([]chunk) error) (err error) {
-	c, err := g.context.get()
+func (m *gpuMemory) inChunks(s span, transfer func([]chunk) error) (err error) {
+	c, err := m.context.get()
 	if err != nil {
 		return err
 	}
-	from := &g.large
+	from := &m.large
 	if s.size <= smallCopy {
-		from = &g.small
+		from = &m.small
 	}
 	chunks, sound := make([]chunk, sizes.CeilDiv(s.size, from.size)), false
 	for i := range chunks {
 		var b *bounceBuffer
 		if i >= 2 {
 			b = chunks[i-2].bounceBuffer
-		} else if err = g.withRoom(func() (err error) { b, err = from.get(c); return err }); err != nil {
+		} else if err = m.withRoom(func() (err error) { b, err = from.get(c); return err }); err != nil {
 			return err
 		} else {
 			defer func() { from.put(b, sound) }()
@@ -54,19 +54,19 @@ func (g *gpu) inChunks(s span, transfer func([]chunk) error) (err error) {
 var smallUploads = sync.Pool{New: func() any { return new([smallCopy]byte) }}
 
 // upload returns as soon as it has read everything, with the copies still in flight.
-func (g *gpu) upload(to span, r io.Reader) error {
+func (m *gpuMemory) upload(to span, r io.Reader) error {
 	if to.size == 0 {
 		return nil
 	}
 	if to.size <= smallCopy {
-		return g.uploadSmall(to, r)
+		return m.uploadSmall(to, r)
 	}
-	return g.inChunks(to, func(chunks []chunk) error {
+	return m.inChunks(to, func(chunks []chunk) error {
 		for _, c := range chunks {
 			if err := c.done.Wait(); err != nil {
 				return err
 			}
-			if err := g.send(c.address, c.data, r); err != nil {
+			if err := m.send(c.address, c.data, r); err != nil {
 				return err
 			}
 			if err := c.done.Record(); err != nil {
@@ -78,32 +78,32 @@ func (g *gpu) upload(to span, r io.Reader) error {
 }
 
 // uploadSmall reads the data before it takes its place in the ring, so that a slow reader holds up no other upload.
-func (g *gpu) uploadSmall(to span, r io.Reader) error {
+func (m *gpuMemory) uploadSmall(to span, r io.Reader) error {
 	memory := smallUploads.Get().(*[smallCopy]byte)
 	defer smallUploads.Put(memory)
 	data := memory[:to.size]
 	if err := readFull(r, data); err != nil {
 		return err
 	}
-	return g.withRoom(func() error {
-		return g.enqueue(func(*cuda.Stream) error { return g.uploads.send(g.live(), to.address, data) })
+	return m.withRoom(func() error {
+		return m.enqueue(func(*cuda.Stream) error { return m.uploads.send(m.live(), to.address, data) })
 	})
 }
 
-func (g *gpu) send(to uintptr, through []byte, r io.Reader) error {
+func (m *gpuMemory) send(to uintptr, through []byte, r io.Reader) error {
 	if err := readFull(r, through); err != nil {
 		return err
 	}
-	return g.enqueue(func(s *cuda.Stream) error { return s.Upload(to, through) })
+	return m.enqueue(func(s *cuda.Stream) error { return s.Upload(to, through) })
 }
 
 // download asks for each chunk before it writes out the one before. It waits for its own copies, and not for what other
 // goroutines queue behind them.
-func (g *gpu) download(from span, w io.Writer, meanwhile func() error) error {
-	return g.inChunks(from, func(chunks []chunk) (err error) {
+func (m *gpuMemory) download(from span, w io.Writer, meanwhile func() error) error {
+	return m.inChunks(from, func(chunks []chunk) (err error) {
 		for i := 0; i <= len(chunks) && err == nil; i++ {
 			if i < len(chunks) {
-				err = g.request(chunks[i])
+				err = m.request(chunks[i])
 			} else if meanwhile != nil {
 				err = meanwhile()
 			}
@@ -115,8 +115,8 @@ func (g *gpu) download(from span, w io.Writer, meanwhile func() error) error {
 	})
 }
 
-func (g *gpu) request(c chunk) error {
-	if err := g.enqueue(func(s *cuda.Stream) error { return s.Download(c.data, c.address) }); err != nil {
+func (m *gpuMemory) request(c chunk) error {
+	if err := m.enqueue(func(s *cuda.Stream) error { return s.Download(c.data, c.address) }); err != nil {
 		return err
 	}
 	return c.done.Record()

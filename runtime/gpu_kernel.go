@@ -4,13 +4,36 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 
+	"github.com/tdsl/tdsl/internal/backend"
 	"github.com/tdsl/tdsl/internal/kernel"
-	"github.com/tdsl/tdsl/internal/plan"
 	"github.com/tdsl/tdsl/jit"
-	"github.com/tdsl/tdsl/jit/cache"
 	"github.com/tdsl/tdsl/runtime/cuda"
 )
+
+// A gpuKernels compiles and loads the kernels of one GPU, and prepares their launches.
+type gpuKernels struct {
+	*gpuContext
+	*kernelSet[*gpuKernel]
+	compiler   compiler
+	noCompiler error        // if not nil, why the GPU can run only the kernels that the cache has
+	isStrict   bool         // tests are for the optimised code, so no run has baseline code
+	baselines  atomic.Int64 // for Stats
+}
+
+func (g *gpuKernels) source(k *kernel.Kernel) string { return g.vendor.dialect.Source(k) }
+
+func (g *gpuKernels) compilerStats() (s backend.CompilerStats) {
+	s.CacheHits, s.CompileTime = g.compiler.Stats()
+	return s
+}
+
+// finishOverdue lets the kernels that have run on baseline code reach the cache, so that the next run compiles nothing.
+func (g *gpuKernels) finishOverdue(ctx context.Context) { g.compiler.Wait(ctx) }
+
+// stopCompilers does nothing, since nothing can stop NVRTC.
+func (*gpuKernels) stopCompilers() {}
 
 // A gpuKernel is a kernel that is loaded on a GPU. It may start with baseline code alone: see jit/batch.go.
 type gpuKernel struct {
@@ -20,7 +43,7 @@ type gpuKernel struct {
 }
 
 // newKernel loads the code that is ready first, for launches with some bytes of dynamic shared memory.
-func (g *gpu) newKernel(b *jit.Build, sharedBytes int) (*gpuKernel, error) {
+func (g *gpuKernels) newKernel(b *jit.Build, sharedBytes int) (*gpuKernel, error) {
 	k := &gpuKernel{build: b}
 	k.optimised.make = func() (*cuda.Function, error) { return g.load(b, sharedBytes) }
 	if image := b.Baseline(); image != nil {
@@ -58,7 +81,7 @@ func (k *gpuKernel) unload() {
 }
 
 // load gives a build's optimised code. It needs the context only at the end.
-func (g *gpu) load(b *jit.Build, sharedBytes int) (function *cuda.Function, err error) {
+func (g *gpuKernels) load(b *jit.Build, sharedBytes int) (function *cuda.Function, err error) {
 	var unavailable error // is no fault of the kernel's, and no reason to compile it again
 	err = b.Load(func(image []byte) (err error) {
 		if _, unavailable = g.context.get(); unavailable == nil {
@@ -72,7 +95,7 @@ func (g *gpu) load(b *jit.Build, sharedBytes int) (function *cuda.Function, err 
 	return function, cmp.Or(unavailable, err)
 }
 
-func (g *gpu) loadImage(image []byte, entry string, sharedBytes int) (function *cuda.Function, err error) {
+func (g *gpuKernels) loadImage(image []byte, entry string, sharedBytes int) (function *cuda.Function, err error) {
 	err = g.inContext(func(c *cuda.Context) (err error) {
 		function, err = c.Load(image, entry)
 		return err
@@ -84,62 +107,4 @@ func (g *gpu) loadImage(image []byte, entry string, sharedBytes int) (function *
 		}
 	}
 	return function, err
-}
-
-// A batch is the kernels of one plan that the GPU lacks. They compile together, while the plan's other steps are prepared.
-type batch struct {
-	gpu     *gpu
-	builds  map[string]*jit.Build // by the kernel's key
-	isBrief bool                  // the plan's first run may use baseline code
-}
-
-func (g *gpu) startBatch(p *plan.Plan, times map[plan.Step]int) (*batch, error) {
-	b := &batch{gpu: g, builds: map[string]*jit.Build{}, isBrief: !g.isStrict && isBrief(p)}
-	var (
-		keys []string
-		jobs []func() error
-	)
-	builds := make([]*jit.Build, len(times))
-	plan.Walk(p.Steps, func(step plan.Step) {
-		if s, ok := step.(*plan.Launch); ok {
-			key, i := s.Kernel.Key(), len(keys)
-			if _, isListed := b.builds[key]; !isListed && !g.memory.Has(cache.NewKey(key)) {
-				b.builds[key], keys = nil, append(keys, key)
-				jobs = append(jobs, func() error { builds[i] = g.compiler.Generated(s.Kernel); return nil })
-			}
-		}
-	})
-	if err := inParallel(jobs); err != nil {
-		return nil, err
-	}
-	builds = builds[:len(keys)]
-	for i, key := range keys {
-		b.builds[key] = builds[i]
-	}
-	if b.isBrief {
-		g.compiler.StartWithBaselines(builds)
-	} else {
-		g.compiler.Start(builds)
-	}
-	return b, nil
-}
-
-// take gives a task one of the plan's kernels.
-func (b *batch) take(t *task, code *kernel.Kernel, sharedBytes int) (*gpuKernel, error) {
-	g, key := b.gpu, code.Key()
-	k, err := g.hold(t, key, func() (*gpuKernel, error) {
-		build := b.builds[key]
-		if build == nil { // the GPU had it, but has let it go
-			build = g.compiler.Generated(code)
-		}
-		return g.newKernel(build, sharedBytes)
-	})
-	switch {
-	case err != nil:
-		return nil, err
-	case b.isBrief && k.build.IsPending():
-		t.optimise = k.optimise
-		return k, nil
-	}
-	return k, k.optimise(context.Background())
 }

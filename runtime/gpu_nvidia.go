@@ -49,7 +49,7 @@ func (g *gpu) equipNVIDIA() error {
 		g.noCompiler = err
 	}
 	g.compiler = c
-	g.libraries = libraries{
+	g.toolkit.libraries = libraries{
 		findBLAS:   findOnce(blasPackage, driver, func() (*cuda.BLASLibrary, error) { return driver.FindBLAS(c.Path, arch) }),
 		findFFT:    findOnce(fftPackage, driver, func() (*cuda.FFTLibrary, error) { return driver.FindFFT(c.Path) }),
 		findSolver: findOnce(solverPackage, driver, func() (*cuda.SolverLibrary, error) { return driver.FindSolver(c.Path) }),

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"sync"
 
 	"github.com/tdsl/tdsl/internal/op"
 	"github.com/tdsl/tdsl/internal/plan"
@@ -15,80 +14,42 @@ import (
 	"github.com/tdsl/tdsl/runtime/cuda"
 )
 
-// toolkit is what a GPU has of cuFFT and cuSOLVER. Each is loaded when a routine first needs it.
-type toolkit struct {
-	transforms *kernelSet[*cuda.Transform]
-	solver     lazy[cuda.Solver]
-	warned     sync.Map // of each kind of work that has been sent to the host
-}
-
-func (g *gpu) setUpToolkit() {
-	g.toolkit.transforms = newKernelSet((*cuda.Transform).Close)
-	g.toolkit.solver.make = func() (solver *cuda.Solver, err error) {
-		found, err := g.findSolver()
-		if err != nil {
-			return nil, err
-		}
-		err = g.inContext(func(c *cuda.Context) (err error) {
-			solver, err = c.NewSolver(found)
-			return err
-		})
-		return solver, err
-	}
-}
-
-func (t *toolkit) close() {
-	t.transforms.memory.Clear()
-	if solver := t.solver.value.Load(); solver != nil {
-		solver.Close()
-	}
-}
-
-// inContext waits for the context, and makes something in it withRoom.
-func (g *gpu) inContext(create func(*cuda.Context) error) error {
-	c, err := g.context.get()
-	if err != nil {
-		return err
-	}
-	return g.withRoom(func() error { return create(c) })
-}
-
 // prepareCall gives a routine to tdsl's own kernels or to one of NVIDIA's libraries, and failing that to the host.
-func (g *gpu) prepareCall(s *plan.Call, t *task) error {
+func (k *toolkit) prepareCall(s *plan.Call, t *task) error {
 	switch {
 	case s.Routine.Transforms():
-		return g.prepareTransform(s, t)
+		return k.prepareTransform(s, t)
 	case !s.Routine.TakesMatrices():
-		return g.prepareRecipe(library.Call(s, g.target), t)
+		return k.kernels.prepareRecipe(library.Call(s, k.target), t)
 	case library.IsSmall(s):
-		return g.prepareRecipe(library.SmallMatrices(s), t)
+		return k.kernels.prepareRecipe(library.SmallMatrices(s), t)
 	case s.Operand()[0]*max(s.N, s.K) > math.MaxInt32:
-		return g.prepareOnHost(s, t, "matrices that large", fmt.Errorf("NVIDIA's libraries take at most %d elements", math.MaxInt32))
+		return k.prepareOnHost(s, t, "matrices that large", fmt.Errorf("NVIDIA's libraries take at most %d elements", math.MaxInt32))
 	case s.Routine == op.SolveLower || s.Routine == op.SolveUpper:
-		return g.prepareSubstitution(s, t)
+		return k.prepareSubstitution(s, t)
 	}
-	return g.prepareFactorisation(s, t)
+	return k.prepareFactorisation(s, t)
 }
 
 // prepareOnHost says once why some work must leave the GPU.
-func (g *gpu) prepareOnHost(s *plan.Call, t *task, work string, cause error) error {
-	if err := g.err(); err != nil {
+func (k *toolkit) prepareOnHost(s *plan.Call, t *task, work string, cause error) error {
+	if err := k.err(); err != nil {
 		return err
 	}
-	if _, repeated := g.toolkit.warned.LoadOrStore(work, nil); !repeated {
-		g.warn(fmt.Sprintf("using the CPU for %s: %v", work, cause))
+	if _, repeated := k.warned.LoadOrStore(work, nil); !repeated {
+		k.warn(fmt.Sprintf("using the CPU for %s: %v", work, cause))
 	}
 	t.onHost = true
-	t.bind = func(e *execution) func() error { return func() error { return g.callOnHost(e, s) } }
+	t.bind = func(e *execution) func() error { return func() error { return k.callOnHost(e, s) } }
 	return nil
 }
 
 // callOnHost fetches a routine's operands, runs it on the CPU, and sends the result back.
-func (g *gpu) callOnHost(e *execution, s *plan.Call) error {
+func (k *toolkit) callOnHost(e *execution, s *plan.Call) error {
 	args := make([][]byte, len(s.Args))
 	for i, id := range s.Args {
 		data := bytes.NewBuffer(alignedBytes(e.spans[id].size)[:0])
-		if err := g.download(e.spans[id], data, nil); err != nil {
+		if err := k.memory.download(e.spans[id], data, nil); err != nil {
 			return err
 		}
 		args[i] = data.Bytes()
@@ -97,38 +58,30 @@ func (g *gpu) callOnHost(e *execution, s *plan.Call) error {
 	if err := cpu.Call(s, args, result, e.interrupted); err != nil {
 		return err
 	}
-	return g.upload(e.spans[s.Result], bytes.NewReader(result))
+	return k.memory.upload(e.spans[s.Result], bytes.NewReader(result))
 }
 
-// preparePart compiles a recipe that runs as a part of a task, and gives its bind.
-func (g *gpu) preparePart(recipe library.Recipe, t *task) (func(*execution) func() error, error) {
-	var part task
-	err := g.prepareRecipe(recipe, &part)
-	t.held, t.launches, t.scratchBytes = append(t.held, part.held...), t.launches+part.launches, max(t.scratchBytes, part.scratchBytes)
-	return part.bind, err
-}
-
-func (g *gpu) prepareTransform(s *plan.Call, t *task) error {
+func (k *toolkit) prepareTransform(s *plan.Call, t *task) error {
 	const work = "Fourier transforms"
-	found, err := g.findFFT()
+	found, err := k.findFFT()
 	if err != nil {
-		return g.prepareOnHost(s, t, work, err)
+		return k.prepareOnHost(s, t, work, err)
 	}
-	transform, err := g.toolkit.transforms.hold(t, fmt.Sprint(s.Routine, s.DType, s.Batch, s.Lengths), func() (made *cuda.Transform, err error) {
-		err = g.inContext(func(c *cuda.Context) (err error) {
+	transform, err := k.transforms.hold(t, fmt.Sprint(s.Routine, s.DType, s.Batch, s.Lengths), func() (made *cuda.Transform, err error) {
+		err = k.inContext(func(c *cuda.Context) (err error) {
 			made, err = c.NewTransform(found, s)
 			return err
 		})
 		return made, err
 	})
 	if err != nil {
-		return g.prepareOnHost(s, t, work, err)
+		return k.prepareOnHost(s, t, work, err)
 	}
 	var recipe library.Recipe
 	if s.Routine == op.IRFFT {
 		recipe = library.Hermitian(s)
 	}
-	bindCopy, err := g.preparePart(recipe, t)
+	bindCopy, err := k.kernels.preparePart(recipe, t)
 	t.scratchBytes += transform.WorkBytes
 	t.bind = func(e *execution) func() error {
 		from, to, copyOperand := &e.spans[s.Args[0]], &e.spans[s.Result], bindCopy(e)
@@ -145,10 +98,10 @@ func (g *gpu) prepareTransform(s *plan.Call, t *task) error {
 	return err
 }
 
-func (g *gpu) prepareSubstitution(s *plan.Call, t *task) error {
-	blas, err := g.blas.get()
+func (k *toolkit) prepareSubstitution(s *plan.Call, t *task) error {
+	blas, err := k.blas.get()
 	if err != nil {
-		return g.prepareOnHost(s, t, "large triangular systems", err)
+		return k.prepareOnHost(s, t, "large triangular systems", err)
 	}
 	t.onHost = true // cuBLAS does not promise that these can be captured.
 	t.bind = func(e *execution) func() error {
@@ -165,18 +118,18 @@ func (g *gpu) prepareSubstitution(s *plan.Call, t *task) error {
 	return nil
 }
 
-func (g *gpu) prepareFactorisation(s *plan.Call, t *task) error {
-	solver, err := g.toolkit.solver.get()
+func (k *toolkit) prepareFactorisation(s *plan.Call, t *task) error {
+	solver, err := k.solver.get()
 	workBytes := 0
 	if err == nil {
 		workBytes, err = solver.WorkBytes(s)
 	}
 	if err != nil {
-		return g.prepareOnHost(s, t, "large factorisations", err)
+		return k.prepareOnHost(s, t, "large factorisations", err)
 	}
 	frame := library.FrameFor(s)
-	bindBefore, errBefore := g.preparePart(frame.Before, t)
-	bindAfter, errAfter := g.preparePart(frame.After, t)
+	bindBefore, errBefore := k.kernels.preparePart(frame.Before, t)
+	bindAfter, errAfter := k.kernels.preparePart(frame.After, t)
 	t.onHost, t.scratchBytes = true, frame.After.Scratch+sizes.RoundUp(workBytes+1, plan.Alignment)
 	t.bind = func(e *execution) func() error {
 		factor := func(at func(elements int) uintptr, member uintptr) error {

@@ -237,7 +237,7 @@ func TestRealGPUTakesTheFastPaths(t *testing.T) {
 	if g.device.Clusters && g.compiler.(*jit.Compiler).Clusters() && g.device.Multiprocessors >= 96 {
 		require.Equal(t, 8, d.Target().ClusterBlocks)
 	}
-	if _, err := g.findBLAS(); err != nil {
+	if _, err := g.toolkit.findBLAS(); err != nil {
 		t.Skip(err)
 	}
 	_, err := g.blas.get()

@@ -10,33 +10,14 @@ import (
 	"github.com/tdsl/tdsl/runtime/cuda"
 )
 
-func (g *gpu) preparer(p *plan.Plan, times map[plan.Step]int) (preparer, error) {
-	g.startContext()
-	kernels, err := g.startBatch(p, times)
-	return func(step plan.Step, t *task) error {
-		switch s := step.(type) {
-		case *plan.Launch:
-			return g.prepareLaunch(s, kernels, t)
-		case *plan.Copy:
-			prepareCopy(s, t)
-			return nil
-		case *plan.Product:
-			return g.prepareProduct(s, t)
-		case *plan.Call:
-			return g.prepareCall(s, t)
-		}
-		return fmt.Errorf("internal error: a GPU cannot run a %T", step)
-	}, err
-}
-
-func (g *gpu) checkGrid(name string, blocks, threads int) error {
+func (g *gpuKernels) checkGrid(name string, blocks, threads int) error {
 	if blocks > min(math.MaxInt32, g.device.GridThreads/threads) {
 		return fmt.Errorf("kernel %s is too large for a GPU: it needs %d blocks of %d threads", name, blocks, threads)
 	}
 	return nil
 }
 
-func (g *gpu) prepareLaunch(s *plan.Launch, from *batch, t *task) error {
+func (g *gpuKernels) prepareLaunch(s *plan.Launch, from *batch, t *task) error {
 	grid := s.Kernel.Geometry(s.Domain)
 	if err := g.checkGrid(s.Kernel.Name, grid.Blocks, grid.Threads); err != nil {
 		return err
@@ -67,7 +48,7 @@ func (g *gpu) prepareLaunch(s *plan.Launch, from *batch, t *task) error {
 	return err
 }
 
-func (g *gpu) launch(e *execution, l *cuda.Launch) error {
+func (g *gpuKernels) launch(e *execution, l *cuda.Launch) error {
 	return g.submit(e, func() error { return e.queue.stream.Launch(l) })
 }
 
@@ -84,7 +65,7 @@ func prepareCopy(s *plan.Copy, t *task) {
 	}
 }
 
-func (g *gpu) prepareRecipe(recipe library.Recipe, t *task) error {
+func (g *gpuKernels) prepareRecipe(recipe library.Recipe, t *task) error {
 	kernels := make([]*gpuKernel, len(recipe.Launches))
 	parts := make([]task, len(recipe.Launches))
 	var jobs []func() error
@@ -114,7 +95,15 @@ func (g *gpu) prepareRecipe(recipe library.Recipe, t *task) error {
 	return err
 }
 
-func (g *gpu) bindLibraryLaunch(e *execution, l library.Launch, function *cuda.Function) func() error {
+// preparePart compiles a recipe that runs as a part of a task, and gives its bind.
+func (g *gpuKernels) preparePart(recipe library.Recipe, t *task) (func(*execution) func() error, error) {
+	var part task
+	err := g.prepareRecipe(recipe, &part)
+	t.held, t.launches, t.scratchBytes = append(t.held, part.held...), t.launches+part.launches, max(t.scratchBytes, part.scratchBytes)
+	return part.bind, err
+}
+
+func (g *gpuKernels) bindLibraryLaunch(e *execution, l library.Launch, function *cuda.Function) func() error {
 	launch := function.Prepare(l.Blocks, l.Threads, 0, len(l.Args))
 	return func() error {
 		for i, arg := range l.Args {
