@@ -240,7 +240,7 @@ func TestRealGPUTakesTheFastPaths(t *testing.T) {
 	if _, err := g.toolkit.findBLAS(); err != nil {
 		t.Skip(err)
 	}
-	_, err := g.blas.get()
+	_, err := g.toolkit.blas.get()
 	require.NoError(t, err)
 	checkProducts(t, d, dtype.F16, dtype.BF16, dtype.F32, dtype.F64)
 	for name, p := range map[string]*plan.Plan{"kernels": counting(d, 1000), "products": rotation(d, 1000)} {
