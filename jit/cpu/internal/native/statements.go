@@ -7,6 +7,7 @@ import (
 
 	"github.com/tdsl/tdsl/internal/dtype"
 	"github.com/tdsl/tdsl/internal/op"
+	"github.com/tdsl/tdsl/internal/sizes"
 	"github.com/tdsl/tdsl/jit/cpu/internal/elem"
 	"github.com/tdsl/tdsl/jit/cpu/internal/lanes"
 )
@@ -122,7 +123,7 @@ func (p *printer) interleave(instrs []*lanes.Instr) int {
 	if mixed || lanes.Size(instrs) > mostInterleaved {
 		return 1
 	}
-	if vectors := max(p.lanes, p.run) / 8; vectors > 2 && vectors <= 8 && vectors*lanes.Size(instrs) <= mostInterleaved {
+	if vectors := sizes.CeilDiv(max(p.lanes, p.run), 8); vectors > 2 && vectors <= 16 && vectors*lanes.Size(instrs) <= mostInterleaved {
 		return vectors
 	}
 	return 2
