@@ -118,8 +118,15 @@ func (*processor) fill(to span, value byte) error {
 	return nil
 }
 
-func (p *processor) preparer(_ *plan.Plan, times map[plan.Step]int) (preparer, error) {
-	return func(step plan.Step, t *task) error { return p.prepare(step, times[step], t) }, nil
+func (p *processor) preparer(whole *plan.Plan, times map[plan.Step]int) (preparer, error) {
+	inSequence := sequencedSteps(whole)
+	return func(step plan.Step, t *task) error {
+		err := p.prepare(step, times[step], t)
+		if t.cpuKernel != nil && inSequence[step] {
+			t.warm = t.cpuKernel.WarmForSequence
+		}
+		return err
+	}, nil
 }
 
 func (p *processor) prepare(step plan.Step, times int, t *task) error {
@@ -155,7 +162,7 @@ func (p *processor) prepareLaunch(s *plan.Launch, times int, t *task) error {
 		return err
 	}
 	k.Expect(s.Domain, times)
-	t.warm = func() <-chan struct{} { return k.Warm(s.Domain) }
+	t.cpuKernel, t.warm = k, func() <-chan struct{} { return k.Warm(s.Domain) }
 	t.bind = func(e *execution) func() error {
 		buffers, scalars := make([][]byte, len(s.Buffers)), make([]dtype.Bits, len(s.Scalars))
 		sources, stop := make([]*dtype.Bits, len(s.Scalars)), e.interrupted
@@ -179,17 +186,6 @@ func (e *execution) hostMemory(into [][]byte, ids []plan.BufferID) [][]byte {
 		into[i] = e.spans[id].host
 	}
 	return into
-}
-
-func (*processor) loop(e *execution, step *plan.Loop, body []action) func() error {
-	return func() (err error) {
-		for iteration := 0; iteration < step.Count && len(body) > 0 && err == nil; iteration++ {
-			e.meter.reached(step, iteration)
-			e.iteration = dtype.Bits(iteration)
-			err = e.runAll(body)
-		}
-		return err
-	}
 }
 
 func (p *processor) run(e *execution, actions []action) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/tdsl/tdsl/internal/plan"
 	"github.com/tdsl/tdsl/internal/target"
 	"github.com/tdsl/tdsl/jit/cache"
+	"github.com/tdsl/tdsl/jit/cpu"
 )
 
 // A Program is a plan that is ready to run on a device. It is safe for concurrent use.
@@ -42,10 +43,11 @@ type Program struct {
 type task struct {
 	// bind gives the function that carries out the step. That function reads the execution's buffers and numbers anew at each call.
 	bind         func(*execution) func() error
-	launches     int      // as Stats counts them
-	scratchBytes int      // of execution.scratch
-	onHost       bool     // it waits for a GPU, and so cannot be part of a graph
-	held         []func() // each releases one of the kernels that the task uses
+	launches     int         // as Stats counts them
+	scratchBytes int         // of execution.scratch
+	onHost       bool        // it waits for a GPU, and so cannot be part of a graph
+	held         []func()    // each releases one of the kernels that the task uses
+	cpuKernel    *cpu.Kernel // of a launch on the CPU
 	// warm, if the task may get faster code later, asks for that now. It gives a channel to wait on, or nil.
 	warm func() <-chan struct{}
 	// optimise, if the task has only a GPU's baseline code, waits for its optimised code and loads that.

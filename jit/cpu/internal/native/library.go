@@ -6,11 +6,11 @@ import (
 	"github.com/tdsl/tdsl/internal/dylib"
 )
 
-// A library is loaded native code with one function, named run. It is unloaded once nothing refers to it, because each
+// A library is loaded native code with a function named run, and one named repeat if it is a kernel. It is unloaded once nothing refers to it, because each
 // takes five of the 65,530 memory mappings that Linux allows a process.
 type library struct {
-	entry dylib.Func
-	_     *byte // Go packs small objects without pointers together, and would then put off the cleanup
+	entry, repeat dylib.Func
+	_             *byte // Go packs small objects without pointers together, and would then put off the cleanup
 }
 
 func open(path string) (*library, error) {
@@ -23,6 +23,7 @@ func open(path string) (*library, error) {
 		file.Close()
 		return nil, err
 	}
+	l.repeat = file.Func("repeat")
 	runtime.AddCleanup(l, dylib.Library.Close, file)
 	return l, nil
 }

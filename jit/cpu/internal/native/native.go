@@ -22,6 +22,8 @@ var (
 	blocks string
 	//go:embed folds.h
 	folds string
+	//go:embed repeat.h
+	repeat string
 )
 
 // mostStack gives the room that a kernel's arrays may take: half of a thread's stack, and at most 256 KiB.
@@ -71,7 +73,7 @@ func Kernel(program *lanes.Program, install func(*Code)) *Unit {
 	if len(p.hosts) > 0 {
 		fixed.host = callback()
 	}
-	u := &Unit{source: elem.WithDefinitions(p.width() + blocks + folds + p.source())}
+	u := &Unit{source: elem.WithDefinitions(p.width() + blocks + folds + repeat + p.source())}
 	u.install = func(l *library) error {
 		code := &Code{program: program, library: l}
 		code.calls.New = func() any { return &call{launch: fixed} }
@@ -91,15 +93,24 @@ var callback = sync.OnceValue(func() uintptr {
 
 // Run runs the program on some boxes of a grid, in order.
 func (c *Code) Run(g lanes.Grid, from, to int, buffers [][]byte, scalars []dtype.Bits) {
-	call := c.calls.Get().(*call)
-	call.memory.Bind(c.program, g, buffers)
-	call.buffers, call.scalars = unsafe.SliceData(call.memory.Buffers), unsafe.SliceData(scalars)
+	call := c.borrow(g, buffers, scalars)
 	call.arguments[0] = uintptr(unsafe.Pointer(&call.launch))
 	for ; from < to; from += mostBoxes {
 		call.count = int64(min(to-from, mostBoxes))
 		g.Fill(call.boxes[:call.count], from)
 		c.library.run(call.arguments[:]...)
 	}
+	c.giveBack(call)
+}
+
+func (c *Code) borrow(g lanes.Grid, buffers [][]byte, scalars []dtype.Bits) *call {
+	call := c.calls.Get().(*call)
+	call.memory.Bind(c.program, g, buffers)
+	call.buffers, call.scalars = unsafe.SliceData(call.memory.Buffers), unsafe.SliceData(scalars)
+	return call
+}
+
+func (c *Code) giveBack(call *call) {
 	call.memory.Unbind()
 	c.calls.Put(call)
 }
