@@ -23,11 +23,9 @@ func isLongAndPlain(p *plan.Plan, times map[plan.Step]int) bool {
 		switch s := step.(type) {
 		case *plan.Launch:
 			each += float64(s.Bytes)
-			s.Kernel.Walk(func(v *kernel.Value) {
-				if v.Kind == kernel.Loop { // whose time has nothing to do with its bytes
-					each = longWork
-				}
-			})
+			if s.Kernel.Has(kernel.Loop) { // whose time has nothing to do with its bytes
+				each = longWork
+			}
 		case *plan.Product:
 			each += float64(s.Batch*s.M) * float64(s.N) * float64(s.K) / productsPerByte
 		case *plan.Call:

@@ -7,7 +7,8 @@ import (
 )
 
 // Join makes one translation unit of the sources of kernels with different names. A guard around each helper lets the
-// compiler skip all but its first copy.
+// compiler skip all but its first copy. Each source's part starts with "#line 1" and would compile alone, which is how
+// the emulator takes a unit apart.
 func Join(sources ...string) string {
 	var unit strings.Builder
 	for _, source := range sources {
