@@ -9,6 +9,7 @@ On a GPU with a file in recorded/, the peers' times come from that file unless -
 Exit status 1: a tdsl result was wrong, a program failed or, with --strict, a GPU target was missed.
 """
 import argparse
+import gc
 import json
 import math
 import os
@@ -96,7 +97,9 @@ def jax_functions(work: Workload) -> list[Function]:
 def graphed(call: Function) -> Function:
     """Captures a launch-bound PyTorch loop as a CUDA graph, as a careful user would."""
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    # Freeing GPU resources can invalidate a capture, whether Python's collector does it or one of JAX's threads.
+    gc.collect()
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
         call()
     return graph.replay
 
