@@ -248,6 +248,35 @@ func TestCloseStopsCalls(t *testing.T) {
 	}
 }
 
+func TestACallThatCloseStoppedSaysSoAfterItsDeadlineToo(t *testing.T) {
+	r, closed := open(t, tdsl.Options{}), make(chan error, 1)
+	ctx := &expiring{Context: t.Context(), done: make(chan struct{})}
+	linger := func(call context.Context) {
+		go func() { closed <- r.Close() }()
+		<-call.Done()
+		close(ctx.done)
+	}
+	assert.ErrorIs(t, r.Run(ctx, tdsl.Script{Source: "linger(); while true { }", Builtins: map[string]any{"linger": linger}}), tdsl.ErrClosed)
+	require.NoError(t, <-closed)
+}
+
+// An expiring context passes its deadline when the test closes done.
+type expiring struct {
+	context.Context
+	done chan struct{}
+}
+
+func (c *expiring) Done() <-chan struct{} { return c.done }
+
+func (c *expiring) Err() error {
+	select {
+	case <-c.done:
+		return context.DeadlineExceeded
+	default:
+		return nil
+	}
+}
+
 func TestACallThatOverranFails(t *testing.T) {
 	r := open(t, tdsl.Options{})
 	ctx, cancel := context.WithCancel(t.Context())

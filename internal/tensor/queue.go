@@ -154,7 +154,7 @@ func (t *Turn) Within(ctx context.Context, run func(context.Context) error) erro
 	defer cancel()
 	defer context.AfterFunc(t.device.life, cancel)()
 	err := run(inner)
-	if errors.Is(err, context.Canceled) && ctx.Err() == nil && t.device.Closed() {
+	if errors.Is(err, context.Canceled) && !errors.Is(ctx.Err(), context.Canceled) && t.device.Closed() {
 		return ErrEngineClosed
 	}
 	return err
