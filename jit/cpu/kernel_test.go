@@ -390,6 +390,23 @@ func TestALongKernelSharesItsLoops(t *testing.T) {
 	s.agreesNatively(t, s.portable(1))
 }
 
+func TestManyStridedAccessesShareTheirLoops(t *testing.T) {
+	const rows, width = 203, 40
+	x := noise(dtype.F32, rows*width)
+	reverse := func(count int) (*sketch, expectation) {
+		s, out := newSketch(kernel.AlongCols, table(1, rows)), array.New(dtype.F32, x.Shape)
+		row := s.sweep()
+		for i := range count {
+			s.sink(kernel.Store, 0, out, s.at(row, width, s.index(i)), s.load(x, s.at(row, width, s.index(width-1-i))))
+		}
+		return s, expectation{out, 0, func(i int) float64 { return x.Float(i/width*width + width - 1 - i%width) }}
+	}
+	half, _ := reverse(width / 2)
+	whole, reversed := reverse(width)
+	require.Equal(t, strings.Count(Source(&half.Kernel), "EACH_LANE"), strings.Count(Source(&whole.Kernel), "EACH_LANE"))
+	whole.check(t, reversed)
+}
+
 func TestALongLaunchStopsBetweenTasks(t *testing.T) {
 	const n = 1 << 20
 	s := newSketch(kernel.AlongCols, table(1, n))

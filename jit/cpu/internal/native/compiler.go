@@ -78,8 +78,12 @@ func installed(path string) bool {
 
 // gccOptions make GCC vectorise loops of unknown length, leave short copies as loops, and mingle the instructions of an
 // unrolled loop. A second, narrower loop for the last few lanes would double its time.
+//
+// With no cost model, GCC would also pack neighbouring scalars into vectors at any price. For a loop that carries a hundred
+// of them, that takes seconds to compile and runs ten times slower.
 var gccOptions = []string{
 	"-fvect-cost-model=unlimited", "-fno-tree-loop-distribute-patterns", "-fschedule-insns", "-fsched-pressure", "--param=vect-epilogues-nomask=0",
+	"-fno-tree-slp-vectorize",
 }
 
 // run has the compiler turn some source into a file, which lasts until use returns.

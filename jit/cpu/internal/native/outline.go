@@ -14,12 +14,28 @@ import (
 // so its loops are alike but for their names, and can share a few functions.
 const mostInlined = 2 * mostFused
 
+// mostInlinedAccesses is the same for lone accesses, each of which takes as long to compile as dozens of other instructions.
+const mostInlinedAccesses = 8
+
+// isLoneAccess reports whether an instruction is a load or a store with a loop to itself, as a strided one has.
+func isLoneAccess(in *lanes.Instr) bool {
+	return in.Wide && (in.Kind == lanes.Load || in.Kind == lanes.Store) && !vectorises(in)
+}
+
+func loneAccesses(body []*lanes.Instr) (count int) {
+	lanes.Walk(body, func(in *lanes.Instr) {
+		if isLoneAccess(in) {
+			count++
+		}
+	})
+	return count
+}
+
 var identifier = regexp.MustCompile(`\b[A-Za-z_]\w*`)
 
 // outline prints a call of a function that does a loop, and defines that function unless there is one already.
-func (p *printer) outline(instrs []*lanes.Instr) {
-	types := p.namesIn(instrs)
-	body := p.capture(func() { p.loop(instrs, func(*lanes.Instr) string { return "unusual" }) })
+func (p *printer) outline(instrs []*lanes.Instr, loop func()) {
+	types, body := p.namesIn(instrs), p.capture(loop)
 	parameters, arguments, renamed := []string{"i64 n"}, []string{"n"}, map[string]string{}
 	body = identifier.ReplaceAllStringFunc(body, func(name string) string {
 		cType, ok := types[name]

@@ -30,15 +30,16 @@ type printer struct {
 	copies   int                     // the most bytes that one loop's windows take
 	hosts    []*elem.Function        // those that the code calls back for
 
-	outlines  bool     // loops over lanes are functions
-	functions []string // their definitions, from the parameters on
+	outlines         bool     // loops of arithmetic are functions
+	outlinesAccesses bool     // so are the loops of lone accesses
+	functions        []string // their definitions, from the parameters on
 }
 
 func printProgram(program *lanes.Program) *printer {
 	p := &printer{Program: program, text: new(strings.Builder), names: map[*lanes.Reg]string{}, arrays: map[*lanes.Reg]bool{}, declared: map[*lanes.Reg]bool{}}
 	statements := arrange(p.Body)
 	findArrays(statements, p.arrays)
-	p.outlines = lanes.Size(p.Body) > mostInlined
+	p.outlines, p.outlinesAccesses = lanes.Size(p.Body) > mostInlined, loneAccesses(p.Body) > mostInlinedAccesses
 	var parameters, arguments []string
 	for i, b := range p.Buffers {
 		parameters = append(parameters, cType(b.DType)+map[bool]string{true: " *restrict ", false: " *"}[b.NoAlias]+p.buffer(i))

@@ -23,9 +23,11 @@ func (p *printer) statements(statements []*statement) {
 			p.fused(s.fused)
 		case in.Body != nil:
 			p.control(in, s.body)
+		case p.outlinesAccesses && isLoneAccess(in):
+			p.declareArray(in.Dst)
+			p.outline([]*lanes.Instr{in}, func() { p.wide(in) })
 		case in.Wide:
 			p.declareArray(in.Dst)
-			p.clearPadding(in)
 			p.wide(in)
 		default:
 			p.scalar(in)
@@ -83,7 +85,7 @@ func (p *printer) fused(instrs []*lanes.Instr) {
 	}
 	p.throughWindows(instrs, func() {
 		if p.outlines {
-			p.outline(instrs)
+			p.outline(instrs, func() { p.loop(instrs, func(*lanes.Instr) string { return "unusual" }) })
 		} else {
 			p.loop(instrs, unusualFlag)
 		}
@@ -133,6 +135,7 @@ func isCondition(in *lanes.Instr) bool { return in.Kind == lanes.Apply && in.Dst
 
 // wide prints a wide instruction that is a statement by itself.
 func (p *printer) wide(in *lanes.Instr) {
+	p.clearPadding(in)
 	condition := ""
 	if guarded(in) {
 		condition = "if (" + unusualFlag(in) + ") "
