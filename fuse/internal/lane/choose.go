@@ -12,11 +12,11 @@ import (
 // The choice rests on rough estimates of the cycles that one iteration takes.
 const (
 	gpuLaunch  = 3000 // a small kernel in a replayed graph
-	cpuLaunch  = 600
-	passes     = 2 // kernels that go through memory take this many times as long as their arithmetic
-	cpuPasses  = 6 // a CPU's vectors also lie half empty along the short axes of such arrays
-	schedulers = 4 // each starts one warp's instruction in a cycle; a multiprocessor has so many
-	latency    = 3 // cycles for each instruction of a warp that has its scheduler to itself
+	cpuLaunch  = 250  // a step of a loop that runs inside native code
+	passes     = 2    // kernels that go through memory take this many times as long as their arithmetic
+	cpuPass    = 5    // a CPU instead spends this on finding and moving each vector, whatever its arithmetic
+	schedulers = 4    // each starts one warp's instruction in a cycle; a multiprocessor has so many
+	latency    = 3    // cycles for each instruction of a warp that has its scheduler to itself
 	cpuVector  = 8
 	cpuBlock   = 64 // lanes, for all of which a CPU computes once what they have in common
 
@@ -213,6 +213,7 @@ type work struct {
 	elements float64 // that its code computes, if each nested loop ran once
 	cost     float64 // instructions
 	steps    float64 // if it were launched
+	onCPU    float64 // the cycles that those steps would then take in vectors, without their launches
 }
 
 func workOf(loop *graph.Node) work {
@@ -238,9 +239,10 @@ func workOf(loop *graph.Node) work {
 			elements, each, w.steps = n.Size(), 8*order, w.steps+1
 		case graph.Loop, graph.PerLane:
 			inner, count := workOf(n), float64(n.Count)
-			w = work{w.nodes + inner.nodes, w.elements + inner.elements, w.cost + count*inner.cost, w.steps + 1}
+			w = work{w.nodes + inner.nodes, w.elements + inner.elements, w.cost + count*inner.cost, w.steps + 1, w.onCPU + count*inner.onCPU}
 		}
 		w.elements, w.cost = w.elements+float64(elements), w.cost+float64(elements)*float64(each)
+		w.onCPU += float64(sizes.CeilDiv(elements, cpuVector)) * float64(each+cpuPass)
 	}
 	return w
 }
@@ -250,5 +252,5 @@ func (w work) cycles(t target.Target) float64 {
 	if t.Has(target.Grid) {
 		return w.steps*gpuLaunch + passes*w.cost/float64(t.Warp*schedulers*t.Multiprocessors)
 	}
-	return w.steps*cpuLaunch + cpuPasses*w.cost/cpuVector
+	return w.steps*cpuLaunch + w.onCPU
 }
